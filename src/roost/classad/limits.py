@@ -1,0 +1,14 @@
+"""How much one expression may ask for. Users' expressions run on the server's event loop, so all of it is bounded.
+
+Text past a limit is a syntax error. An evaluation past a limit gives `error` as a whole.
+"""
+
+MAX_CHARACTERS = 1_000_000  # Of an expression's text, and of a string that it builds.
+MAX_TOKENS = 200_000
+MAX_NESTING = 200  # Levels of the tree. A run of operators of one precedence, however long, is one level.
+
+MAX_DEPTH = 600  # Levels of all the attributes under evaluation at once. This is what ends a circular reference.
+MAX_STEPS = 500_000  # A step is one node or list item, or a few characters.
+CHARACTERS_PER_STEP = 32
+STEPS_PER_SECOND = 5_000_000  # What the time spent in a regular expression counts for.
+MAX_PATTERN_CHARACTERS = 20_000
