@@ -1,0 +1,1 @@
+"""The HTCondor dialect: its files, its output and its commands."""

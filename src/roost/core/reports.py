@@ -1,0 +1,79 @@
+"""What workers tell the core: what a machine offers, and what became of the work it was given.
+
+A *task* is one node's share of one attempt to run a job. Most attempts have a single task, of rank 0.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from roost.core.description import Field
+
+TaskId = tuple[int, int, int, int]  # cluster, index, attempt, rank
+
+# "cpus", "memory" (MB), "disk" (KB), "gpus", and named resources in lower case.
+Resources = dict[str, int]
+
+
+class SlotOffer(Struct):
+    resources: Resources
+    partitionable: bool = True  # Otherwise one job takes all of it.
+
+
+class Offer(Struct):
+    """A machine. One with no slots runs only the jobs that must run where they were submitted."""
+
+    slots: list[SlotOffer]
+    # Literals and expressions for its ads: OpSys, Arch, FileSystemDomain, UidDomain, the admin's own, and the
+    # policy expressions Start, Suspend, Continue, Preempt, Kill, WantSuspend, WantVacate and Rank.
+    attributes: dict[str, Field]
+    may_submit: bool = True
+
+
+class Usage(Struct, omit_defaults=True, frozen=True, gc=False):
+    """Of all of a task's processes. Sizes are peaks."""
+
+    wall_s: float = 0
+    user_s: float = 0
+    system_s: float = 0
+    memory_kb: int = 0
+    virtual_kb: int = 0
+    disk_kb: int = 0
+    processes: int = 0
+
+
+class Started(Struct, tag=True, omit_defaults=True, gc=False):
+    task: TaskId
+    at: float
+    pid: int = 0
+    scratch: str = ""
+    fetch_began_at: float | None = None  # If files were transferred.
+    bytes_in: int = 0
+
+
+class Trouble(Struct, omit_defaults=True, gc=False):
+    """Why a task could not be set up, or its outputs collected or delivered."""
+
+    step: Literal["execute", "directory", "stdin", "stdout", "input", "output", "node"]  # "node": not the job's fault.
+    errno: int
+    text: str  # Such as "Failed to execute '/a/b': (errno=13: 'Permission denied')", with the fix where one is known.
+
+
+class Ended(Struct, tag=True, omit_defaults=True, gc=False):
+    """All the task's processes are gone. The worker repeats this until it is acknowledged."""
+
+    task: TaskId
+    at: float
+    # "exited": by itself. "stopped": on the server's order. "recalled": handed back unstarted. "interrupted": the
+    # worker was shut down or the keeper died. "trouble": it never started. The others name the limit that it passed.
+    cause: Literal["exited", "stopped", "recalled", "interrupted", "trouble", "walltime", "cputime", "memory"]
+    started: Started | None = None  # Always repeated here, so a short task need not report its start separately.
+    exit_code: int | None = None
+    signal: int | None = None
+    core_dumped: bool = False
+    usage: Usage = Usage()
+    trouble: Trouble | None = None  # With "exited" too, if a listed output is missing.
+    bytes_out: int = 0
+    # The archive of outputs is here if it is small, or else was uploaded before this report.
+    archive: bytes | None = None
+    uploaded: bool = False

@@ -1,0 +1,41 @@
+"""Lists of words inside one string, as the attributes `Arguments` and `Environment` hold them.
+
+White space separates words, single quotes group, and a doubled quote inside quotes is a quote. Nothing else is
+special, so any word can be written.
+"""
+
+from __future__ import annotations
+
+import re
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Mapping
+
+_WORD = r"(?:'(?:[^']++|'')*+'|[^' \t\r\n]++)++|'"
+_QUOTED = r"'((?:[^']++|'')*+)'"
+_NEEDS_QUOTES = frozenset("' \t\r\n")
+
+
+def split_words(text: str) -> list[str]:
+    """Raises ValueError if a quote is not closed."""
+    words: list[str] = re.findall(_WORD, text)
+    if "'" not in text:
+        return words
+    if "'" in words:
+        raise ValueError("a single quote is not closed")
+    return [re.sub(_QUOTED, lambda quoted: quoted[1].replace("''", "'"), word) for word in words]
+
+
+def join_words(words: Iterable[str]) -> str:
+    return " ".join(
+        word if word and _NEEDS_QUOTES.isdisjoint(word) else "'" + word.replace("'", "''") + "'" for word in words
+    )
+
+
+def split_environment(text: str) -> dict[str, str]:
+    return {name: value for name, _, value in (word.partition("=") for word in split_words(text)) if name}
+
+
+def join_environment(variables: Mapping[str, str]) -> str:
+    return " ".join(f"{join_words([name])}={join_words([value]) if value else ''}" for name, value in variables.items())

@@ -1,0 +1,1 @@
+"""The Torque and PBS dialect: its scripts, its output and its commands."""

@@ -1,0 +1,78 @@
+"""All that a node needs to run one task, worked out by the server from the job's ad."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from roost.core.orders import Limits
+
+# What only the keeper knows. The three files are written only if a variable names them.
+Fact = Literal["scratch", "directory", "job_ad_file", "machine_ad_file", "node_file"]
+
+
+class Stream(Struct, omit_defaults=True, frozen=True):
+    """Standard input, output or error. If output and error are equal, they share one file.
+
+    "direct": `path` is opened on the execute node ("~/" is the owner's home there), and its folder made if need be.
+    "spooled": it lives in scratch and travels with the inputs or outputs. "live": spooled, and also sent as it grows.
+    """
+
+    path: str = "/dev/null"
+    via: Literal["direct", "spooled", "live"] = "direct"
+
+
+class Inputs(Struct, omit_defaults=True):
+    """Paths mean the submit node's disk, and relative ones start at `folder`."""
+
+    folder: str
+    executable: str | None = None  # Arrives under its base name, executable whatever its mode was.
+    stdin: str | None = None
+    paths: list[str] = []  # Files, folders, the contents of a folder ("a/"), and http, https and file URLs.
+    preserve_paths: bool = False
+
+
+class Outputs(Struct, omit_defaults=True):
+    """What to collect from scratch, and where it goes on the submit node. Missing folders are made."""
+
+    folder: str
+    stdout: str | None = None
+    stderr: str | None = None
+    paths: list[str] | None = []  # None means the new and changed files at the top of scratch.
+    remaps: dict[str, str] = {}
+    preserve_paths: bool = False
+    only_on_exit_code: int | None = None  # After any other end, only the standard streams come back.
+    umask: int | None = None  # For the standard streams.
+
+
+class Launch(Struct, omit_defaults=True):
+    owner: str
+    # The program is `script` if given, else the transferred executable, else `command`. With neither, the task
+    # only holds its place for other processes of the job until it is stopped.
+    command: str = ""
+    script: str | None = None
+    arguments: list[str] = []
+    login_shell: str | None = None  # A login shell starts the program as a command. "" is the owner's own.
+    interactive: bool = False  # The program is the terminal session that the submitter attaches.
+    directory: str = ""  # Where it starts: "" is scratch, and "~" the owner's home.
+    # On top of what every job gets by default: HOME, USER, LOGNAME, SHELL, PATH and the thread counts.
+    # The keeper has the last word on ROOST_HOME, ROOST_TASK (the task id, joined by dots), TMPDIR, TMP and TEMP.
+    environment: dict[str, str] = {}
+    facts: dict[str, Fact] = {}  # Further variables, by name.
+    job_ad: str = ""
+    machine_ad: str = ""
+    nodes: list[tuple[str, int]] = []  # For each rank, its node and how many lines that gets in the node file.
+    cpus: int = 1
+    stdin: Stream = Stream()
+    stdout: Stream = Stream()
+    stderr: Stream = Stream()
+    inputs: Inputs | None = None
+    outputs: Outputs | None = None
+    restore_checkpoint: bool = False  # Fetch it after the inputs.
+    checkpoint_exit_code: int | None = None  # On this exit, upload a checkpoint and start the program again.
+    checkpoint_paths: list[str] | None = None  # None means what would be collected as output.
+    limits: Limits = Limits()
+    limit_notice: str = ""  # Added to stderr when a limit is passed, with {resource}, {used} and {limit} replaced.
+    stop_signal: int = 15
+    grace_s: float = 10
+    rerunnable: bool = True  # If so, it is frozen while the node's lease has run out.
+    nice: int = 0

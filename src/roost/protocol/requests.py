@@ -1,0 +1,224 @@
+"""What commands ask of the server. They write these as plain JSON, so that they need not import this module.
+
+A request is one line: `{"op": "submit", "version": 1, ...}`, where `op` is the class's name in lower case. The
+answer is any number of `{"rows": [...]}` lines and then `{"ok": {...}}` or `{"error": {code, cause, fix, subject}}`.
+A connection may carry many requests. Values of attributes are in the form of `roost.classad.wire`.
+
+Error codes: "invalid", "denied", "too_large", "unknown_job", "unknown_queue", "unknown_node", "exists", "busy",
+"wrong_state", "unreachable_node", "immutable", "bad_dependency", "no_default_queue", "queue_disabled", "routed_only",
+"no_route", "queue_full", "above_maximum" and "below_minimum" (the subject is the resource), "infeasible", "version".
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from roost.core.description import Count, Dependency, Description, Field, Natural
+from roost.core.reports import TaskId
+
+
+class Request(Struct, tag_field="op", tag=str.lower, kw_only=True, forbid_unknown_fields=True):
+    version: int
+
+
+class Selection(Struct, forbid_unknown_fields=True):
+    """The jobs that any of `ids` or `owners` names (all, if both are empty) and for which `constraint` is true."""
+
+    ids: list[tuple[Natural, Natural | None]] = []  # (cluster, index), or (cluster, None) for the whole submission.
+    owners: list[str] = []
+    constraint: str | None = None  # In the new syntax.
+    mine: bool = False  # Only the caller's.
+
+
+class Info(Request):
+    """Gives the pool's `name` (the server's short name), `title`, `address`, `release`, `pid`, `shared` and `listening`;
+    the caller's `user`, `node` and `manager`; and `counts` and `my_counts`, the queue's jobs by JobStatus (as text)."""
+
+
+class Reserve(Request):
+    """Gives `cluster`, for the rare description that must compute with its number."""
+
+
+class Submit(Request):
+    """Gives `cluster`, `jobs`, `server`, `queue` and `hints` (sentences, for a terminal), once event 000 is written."""
+
+    key: str  # Random. A second request with the same key gets the first one's answer.
+    description: Description
+    cluster: Natural | None = None  # From `Reserve`.
+    after: list[Dependency] = []
+    before: list[Dependency] = []  # The clusters named here will wait for this one.
+    expect: Natural = 0  # Wait until this many later submissions have named this one in `before`.
+    must_fit: bool = False  # Refuse as "infeasible" a job whose nodes, cores or properties no known machines have.
+
+
+class Jobs(Request):
+    """A row for each job: the values of the expressions in `show`, or if that is None the whole ad, unevaluated.
+
+    With `raw`, `show` holds attribute names, and rows are ads cut down to those. "queue" and "recent" come in order
+    of id; "history" is newest first. "recent" is the queue plus the finished jobs that linger, and "all" is the queue
+    plus all history. Gives `missing`, those of `select.ids` that named no job, and all that `Info` gives.
+    """
+
+    select: Selection = Selection()
+    scope: Literal["queue", "recent", "all", "history"] = "queue"
+    show: list[str] | None = None
+    raw: bool = False
+    limit: Natural | None = None
+    oldest_first: bool = False  # For "history".
+    until: str | None = None  # For "history": stop at the first job for which this is true.
+
+
+class Batches(Request):
+    """A row for each submission with selected jobs, in order, at a cost that ignores their number if no constraint is given.
+
+    A row has `cluster`, `size`, `unborn` (held back by max_materialize or max_idle), `gone` (left the queue), `counts` of
+    the selected jobs by JobStatus, their `first` and `last` index, and `values`: `show`, for the first. Gives as `Jobs`.
+    """
+
+    select: Selection = Selection()
+    scope: Literal["queue", "recent", "all"] = "queue"
+    show: list[str] = []
+
+
+class Act(Request):
+    """Change jobs. Gives `results`: for each of `select.ids` and then `select.owners` (or once, if there are none), how many
+    jobs were "done", "already" so, in the "wrong_state", "finished" (in history), "denied" or "not_rerunnable".
+    An empty result means that there is no such job. Also gives `server`.
+
+    hold: `holds`, `reason`, `subcode`; the job is stopped unless `let_run`.  release: `holds` (None: all), `reason`.
+    remove: `reason`; `collect` its outputs; `grace_s`.  force: drop a removed job from the queue, and wait for no node.
+    purge: remove, and drop from "recent".  vacate, rerun: stop and queue again (rerun refuses a job that is not
+    rerunnable).  signal: `signal`.  edit: `edits`, all or none; a null deletes.  move: to `queue`.
+    run: start now, whatever queues and limits say, on `node` if given; "busy" if there is no room.
+    swap: exchange the places of two jobs in the queue.  depend: replace what the submissions wait for with `after`.
+    """
+
+    action: Literal[
+        "hold", "release", "remove", "force", "purge", "vacate", "rerun", "suspend", "continue", "signal", "edit",
+        "move", "run", "swap", "depend",
+    ]  # fmt: skip
+    select: Selection
+    key: str = ""  # Random. A retry with the same key gets the first answer, unless the server has restarted since.
+    reason: str = ""  # " (by user NAME)" is added.
+    subcode: int = 0
+    holds: list[Literal["user", "operator", "system"]] | None = None
+    let_run: bool = False
+    collect: bool = False
+    grace_s: float | None = None
+    signal: int = 0
+    edits: dict[str, Field] = {}
+    evaluate: bool = False  # Store the value that each edit has for the job, not the expression.
+    queue: str = ""
+    node: str = ""
+    after: list[Dependency] = []
+
+
+class Wait(Request):
+    """Return when the job, or every job of the cluster, has started, or has ended; or when all that have not are held
+    (if `or_held`); or after `timeout_s`. Gives `reached`, `size`, `counts` (as in `Batches`), `succeeded` and `failed`."""
+
+    cluster: Natural
+    index: Natural | None = None
+    until: Literal["started", "ended"] = "ended"
+    or_held: bool = False
+    timeout_s: float | None = None
+
+
+class Explain(Request):
+    """A row for each selected job in the queue: `cluster`, `index`, `status`, `reason` (a sentence), `requirements`,
+    `attributes` (those of the job's that it reads), `clauses` ([text, number of slots that meet it]), and the numbers of
+    `machines`, `slots`, and slots that are `rejected` by the job, `unwilling`, `busy`, `offline` or `available`."""
+
+    select: Selection
+    limit: Count = 100
+
+
+class Slots(Request):
+    """A row for each slot, as `Jobs` gives for jobs. Nodes that are down have none."""
+
+    constraint: str | None = None
+    show: list[str] | None = None
+    raw: bool = False
+
+
+class Nodes(Request):
+    """A row for each node: `name`, `state` ("up" or "down"), `pid`, `release`, `heard_at`, `overloaded`, `paused` (why, or ""),
+    `resources`, `free`, `attributes`, `rules` (a `NodeRules`), `slots` (their number; 0 for a node that only submits),
+    and `jobs`, as [cluster, index, is part of an array, core numbers]. Gives all that `Info` gives."""
+
+
+class Queues(Request):
+    """A row for each queue: `name`, `rules` (a `Queue`), `changed_at` and `counts` of jobs that are "queued", "held",
+    "waiting" (for their time), "running", "exiting" or "finished" (lingering). Gives `rules` (a `PoolRules`),
+    `next_cluster`, `owner`, and all that `Info` gives."""
+
+
+class Configure(Request):
+    """Create, change or delete the rules of a queue or node, or change the pool's. Each of `values` replaces one field.
+
+    A node may be named by a unique short form. For the pool, "next_cluster" is a value too, and never goes down.
+    """
+
+    kind: Literal["pool", "queue", "node"]
+    action: Literal["create", "change", "delete"] = "change"
+    name: str = ""
+    values: dict[str, Any] = {}
+
+
+class Invite(Request):
+    """Gives `token`."""
+
+
+# After `{"ok": {}}`, these connections carry raw bytes.
+
+
+class Link(Request):
+    """Only for a node's own worker: see `link`."""
+
+
+class Attach(Request):
+    """Joined to the node that runs this rank of the job, which gets `wish` in an `Attend`. Gives `nodes`, as in `Launch`."""
+
+    cluster: Natural
+    index: Natural
+    wish: dict[str, Any]
+    rank: Natural = 0
+    attempt: Natural | None = None  # Refuse unless it is the current one.
+
+
+class Answer(Request):
+    ticket: str
+
+
+class FetchInputs(Request):
+    """Joined to the submit node, which gets `SendInputs`. If that is away, the error is "unreachable_node": try again."""
+
+    task: TaskId
+
+
+class StreamOutput(Request):
+    """Joined to the submit node, which gets `ReceiveStream`."""
+
+    task: TaskId
+    stream: Literal["stdout", "stderr"]
+
+
+class Upload(Request):
+    """Send an archive to the server's spool, as chunks that each follow a line with their length, and then the line "0".
+    A second `{"ok": {}}` says that it is on disk. A task that is no longer current gets "wrong_state"."""
+
+    task: TaskId
+    kind: Literal["outputs", "checkpoint"]
+
+
+class Download(Request):
+    """Gives `size`; that many bytes follow."""
+
+    task: TaskId
+    kind: Literal["outputs", "checkpoint"]
+
+
+AnyRequest = (
+    Info | Reserve | Submit | Jobs | Batches | Act | Wait | Explain | Slots | Nodes | Queues | Configure | Invite
+    | Link | Attach | Answer | FetchInputs | StreamOutput | Upload | Download
+)  # fmt: skip

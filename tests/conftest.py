@@ -1,0 +1,40 @@
+"""Fixtures for all tests: a shared pool of three 2-core nodes, private pools, and shells that talk to them."""
+
+import contextlib
+
+import pytest
+from hypothesis import settings
+
+from tests.support.pool import Pool, running
+from tests.support.shell import Shell
+
+PATIENCE_S = 30
+
+pytest_plugins = ["tests.support.condor", "tests.support.pbs"]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared_pool():
+    with running("n1", "n2", "n3") as pool:
+        yield pool
+
+
+@pytest.fixture
+def sh(tmp_path, shared_pool):
+    return Shell(tmp_path, shared_pool.env(), PATIENCE_S)
+
+
+@pytest.fixture
+def new_pool():
+    """Makes pools with no nodes yet, as in `new_pool().up("n1", "--cpus", "4")`. They are taken down afterwards."""
+    with contextlib.ExitStack() as stack:
+        yield lambda: stack.enter_context(contextlib.closing(Pool()))
+
+
+@pytest.fixture
+def shell_on(tmp_path):
+    """Makes a shell on one node of a private pool."""
+    return lambda pool, node=None: Shell(tmp_path, pool.env(node), PATIENCE_S)
