@@ -1,0 +1,83 @@
+"""The manners that all commands share: how they end, complain, hint and read a user's file."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+
+from roost.errors import InputError, RoostError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+INTERRUPTED = 130  # As a shell reports SIGINT,
+BROKEN_PIPE = 141  # and SIGPIPE.
+
+
+def run(name: str, body: Callable[[list[str]], int]) -> int:
+    """Run a command's body on its arguments, and give its exit status."""
+    if sys.platform != "linux":
+        print(f"{name}: Roost runs only on Linux, and this is {sys.platform}", file=sys.stderr)
+        return 1
+    for stream in ("stdin", "stdout", "stderr"):
+        _prepare(stream)
+    try:
+        try:
+            return body(sys.argv[1:])
+        finally:
+            sys.stdout.flush()
+    except RoostError as error:
+        complain(name, error)
+        return error.status
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        _drop_output()
+        return BROKEN_PIPE
+    except OSError as error:  # A full disk, a folder that has gone: the system's trouble rather than our bug.
+        _drop_output()
+        complain(name, RoostError(error.strerror or str(error), where=str(error.filename or "")))
+        return 1
+
+
+def complain(name: str, error: RoostError) -> None:
+    problem = f"{error.where}: {error.cause}" if error.where else error.cause
+    indent = "\n" + " " * (len(name) + 2)
+    print(indent.join([f"{name}: {problem}", *error.fix.splitlines()]), file=sys.stderr)
+
+
+def hint(text: str) -> None:
+    """Say something to a person. Tools parse our output with stderr merged in, so they are not told."""
+    if sys.stderr.isatty():
+        print(text, file=sys.stderr)
+
+
+def read_text(path: str, limit_bytes: int) -> str:
+    """A user's text file, or standard input for "-", as if it had been saved without a byte-order mark or CRLF."""
+    if path == "-":
+        path, data = "standard input", sys.stdin.buffer.read(limit_bytes + 1)
+    else:
+        with open(path, "rb") as file:
+            data = file.read(limit_bytes + 1)
+    if len(data) > limit_bytes:
+        raise InputError(f"the file is larger than the limit of {limit_bytes:,} bytes", where=path)
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise InputError("the file is saved as UTF-16", where=path, fix="save it as UTF-8")
+    return os.fsdecode(data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"))
+
+
+def _prepare(name: str) -> None:
+    stream = getattr(sys, name)
+    if stream is None:  # The caller closed it. Fill the gap, or the next socket would take its number.
+        descriptor = os.open(os.devnull, os.O_RDWR)
+        stream = os.fdopen(descriptor, "r" if name == "stdin" else "w", closefd=False)
+        setattr(sys, name, stream)
+    if isinstance(stream, io.TextIOWrapper):
+        stream.reconfigure(errors="surrogateescape")
+
+
+def _drop_output() -> None:
+    """Keep the interpreter from failing once more when it flushes at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
