@@ -23,7 +23,7 @@ from roost.classad.expr import (
     Unary,
 )
 from roost.classad.frames import BoundAd, Frame
-from roost.classad.limits import CHARACTERS_PER_STEP
+from roost.classad.limits import CHARACTERS_PER_STEP, LEVELS_PER_CONTAINER
 from roost.classad.operators import BINARY, ORDERINGS, UNARY, mismatch, truth
 from roost.classad.reach import SCOPES
 from roost.classad.values import ERROR, UNDEFINED, WrittenList
@@ -112,8 +112,10 @@ def _select(base: Value, name: str, frame: Frame) -> Value:
     if isinstance(base, BoundAd):
         return base.frame.select(name)
     if isinstance(base, list):
-        frame.meter.charge(len(base))
-        return [_select(item, name, frame) for item in base]
+        frame.meter.descend(LEVELS_PER_CONTAINER, len(base))
+        items = [_select(item, name, frame) for item in base]
+        frame.meter.depth -= LEVELS_PER_CONTAINER
+        return items
     return mismatch(base)
 
 

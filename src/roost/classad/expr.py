@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from roost.classad.limits import CHARACTERS_PER_STEP
+from roost.classad.limits import CHARACTERS_PER_STEP, LEVELS_PER_CONTAINER
 from roost.errors import InputError
 
 TYPE_CHECKING = False
@@ -31,12 +31,12 @@ class Expr:
 
     __slots__ = ("_code", "_reach", "_run", "_text", "children", "height", "steps")
 
-    def __init__(self, children: Sequence[Expr] = (), characters: int = 0) -> None:
+    def __init__(self, children: Sequence[Expr] = (), characters: int = 0, levels: int = 1) -> None:
         self.children = tuple(children)
-        self.height: int = 1
+        self.height: int = levels
         self.steps: int = 1 + characters // CHARACTERS_PER_STEP
         for child in children:
-            self.height = max(self.height, child.height + 1)
+            self.height = max(self.height, child.height + levels)
             self.steps += child.steps
         self._text: str | None = None
         self._code: Code | None = None
@@ -194,6 +194,9 @@ class ListOf(Expr):
 
     __slots__ = ()
 
+    def __init__(self, items: Sequence[Expr]) -> None:
+        super().__init__(items, levels=LEVELS_PER_CONTAINER)
+
 
 class Record(Expr):
     """`[x = a; y = b]`"""
@@ -201,7 +204,7 @@ class Record(Expr):
     __slots__ = ("names",)
 
     def __init__(self, names: Sequence[str], fields: Sequence[Expr]) -> None:
-        super().__init__(fields, sum(map(len, names)))
+        super().__init__(fields, sum(map(len, names)), LEVELS_PER_CONTAINER)
         self.names = tuple(names)
 
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from roost.classad.types import Scope, Value
 
 NOBODY = Ad()
+STEPS_PER_ATTRIBUTE = 2
 
 
 class OverLimit(Exception):
@@ -33,6 +34,13 @@ class Meter:
     def charge(self, steps: int) -> None:
         self.steps += steps
         if self.steps > MAX_STEPS:
+            raise OverLimit
+
+    def descend(self, levels: int, steps: int) -> None:
+        """The caller takes `levels` off `depth` again when it is done."""
+        self.depth += levels
+        self.steps += steps
+        if self.depth > MAX_DEPTH or self.steps > MAX_STEPS:
             raise OverLimit
 
 
@@ -90,11 +98,16 @@ class Frame:
             return found[1].resolve(found[0])
         return self._built_in(name)
 
+    def find_anywhere(self, name: str) -> tuple[Value | Expr, Frame] | None:
+        """Like `find`, and then look in the target."""
+        found = self.find(name)
+        if found is None and (field := self.target.lookup(name)) is not None:
+            return field, self.opposite()
+        return found
+
     def read(self, name: str) -> Value:
         """The value of a name that is written without a scope."""
-        found = self.find(name)
-        if found is None and self.target is not NOBODY and (field := self.target.lookup(name)) is not None:
-            found = field, self.opposite()
+        found = self.find_anywhere(name)
         return found[1].resolve(found[0]) if found else self._built_in(name)
 
     def _built_in(self, name: str) -> Value:
@@ -107,10 +120,7 @@ class Frame:
         """The value of an attribute of this frame's ad."""
         meter = self.meter
         if isinstance(field, Expr):
-            meter.charge(field.steps)
-            meter.depth += field.height + 1
-            if meter.depth > MAX_DEPTH:
-                raise OverLimit
+            meter.descend(field.height + 1, field.steps + STEPS_PER_ATTRIBUTE)
             value = field.code()(self)
             meter.depth -= field.height + 1
             return value

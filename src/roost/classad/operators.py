@@ -11,7 +11,7 @@ import operator
 import os
 
 from roost.classad.ad import Ad
-from roost.classad.values import ERROR, INT_MAX, INT_MIN, UNDEFINED, AbsTime, RelTime, Special, wrap
+from roost.classad.values import ERROR, INT_MAX, UNDEFINED, AbsTime, RelTime, Special, moment_at, span_of, wrap
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -98,28 +98,18 @@ def _real_quotient(left: float, right: float) -> float:
 
 
 def _time_arithmetic(symbol: str, left: Value, right: Value) -> Value:
+    if (symbol, type(right)) in (("+", AbsTime), ("*", RelTime)):
+        left, right = right, left
     match left, symbol, right:
-        case (AbsTime() as moment, "+", RelTime() as span) | (RelTime() as span, "+", AbsTime() as moment):
-            return _shifted(moment, span.seconds)
-        case AbsTime() as moment, "-", RelTime() as span:
-            return _shifted(moment, -span.seconds)
+        case AbsTime() as moment, "+" | "-", RelTime(seconds=b):
+            return moment_at(moment.seconds + int(b if symbol == "+" else -b), moment.offset)
         case (AbsTime(seconds=a), "-", AbsTime(seconds=b)) | (RelTime(seconds=a), "-", RelTime(seconds=b)):
-            return RelTime(a - b)
-        case RelTime() as span, "+", RelTime() as other:
-            return RelTime(span.seconds + other.seconds)
-        case (RelTime() as span, "*", int(factor) | float(factor)) | (
-            int(factor) | float(factor),
-            "*",
-            RelTime() as span,
-        ):
-            return RelTime(span.seconds * factor)
-        case RelTime() as span, "/", int(divisor) | float(divisor):
-            return RelTime(_real_quotient(span.seconds, divisor))
+            return span_of(a - b)
+        case RelTime(seconds=a), "+", RelTime(seconds=b):
+            return span_of(a + b)
+        case RelTime(seconds=a), "*" | "/", int(b) | float(b):
+            return span_of(a * b if symbol == "*" else _real_quotient(a, b))
     return mismatch(left, right)
-
-
-def _shifted(moment: AbsTime, seconds: float) -> Value:
-    return AbsTime(wrap(moment.seconds + int(seconds)), moment.offset) if INT_MIN < seconds < INT_MAX else ERROR
 
 
 def _bitwise(combine: Callable[[int, int], int]) -> Binary:

@@ -29,6 +29,8 @@ from roost.errors import quote
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from roost.classad.types import Value
 
 # Loosest first. `a ? b : c` is looser than all of these, and `a ?: b` is tighter even than `-a`.
@@ -68,22 +70,23 @@ class Parser:
             raise self._expected("an operator")
         return expr
 
-    def next_record(self) -> Record | None:
-        """Read the next of a file's ads, which may stand in a list. Each has the limits of one expression."""
-        while self.kind in ("{", ",", "}"):
-            self._advance()
-        if self.kind == "end":
-            return None
-        self._count = 0
-        self._skip("[")
-        return self._record()
+    def records(self) -> Iterator[Record]:
+        """Read a file's ads, which may stand in a list. Each has the limits of one expression."""
+        listed = self._accept("{")
+        while self.kind != ("}" if listed else "end"):
+            self._count = 0
+            self._skip("[")
+            yield self._record()
+            self._accept(",")
+        if listed and self._accept("}") and self.kind != "end":
+            raise self._expected("nothing after the list of ads")
 
     def assigned_name(self) -> str | None:
-        """If the text begins with `name =`, return the name. The expression then begins at `end`."""
+        """If the text begins with `name =`, read that much and return the name."""
         if self.kind not in ("word", "quoted"):
             return None
         name = self._name()
-        return name if self.kind == "=" else None
+        return name if self._accept("=") else None
 
     def _expression(self, loosest: int = 0) -> Expr:
         self._depth += 1

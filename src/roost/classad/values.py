@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 INT_MIN = -(2**63)
 INT_MAX = 2**63 - 1
+LONGEST_TIME = 10**12  # Seconds, or 31,000 years: well inside what the C library's calendar can hold.
 
 
 class Special:
@@ -72,6 +73,14 @@ class RelTime:
 
     def __repr__(self) -> str:
         return f"RelTime({self.seconds})"
+
+
+def moment_at(seconds: int, offset: int) -> AbsTime | Special:
+    return AbsTime(seconds, offset) if max(abs(seconds), abs(offset)) <= LONGEST_TIME else ERROR
+
+
+def span_of(seconds: float) -> RelTime | Special:
+    return RelTime(seconds) if abs(seconds) <= LONGEST_TIME else ERROR
 
 
 class WrittenList(list["Value"]):
