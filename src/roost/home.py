@@ -22,7 +22,8 @@ class Home:
         self.flags = f"{path}/flags.json"  # What `roost up` and `roost join` were told.
         self.settings = f"{path}/settings.json"  # All sources, gathered for the daemons.
         self.membership = f"{path}/membership.json"  # On a joined node: where the server is, and our credential.
-        self.store = f"{path}/store.db"
+        self.key = f"{path}/node.key"  # The secret from which a joined node's credential is made.
+        self.store = f"{path}/store/queue.db"
         self.spool = f"{path}/spool"
         self.archives = f"{path}/archives"
         self.execute = f"{path}/execute"
@@ -31,6 +32,7 @@ class Home:
         self.socket = f"{self.run}/socket"
         self.supervisor_lock = f"{self.run}/supervisor.lock"  # Held for as long as the supervisor lives.
         self.down_mark = f"{self.run}/down"  # Left by `roost down`, so that no command undoes it.
+        self.failure = f"{self.run}/failure"  # Why the supervisor gave up.
         self.trouble = f"{self.run}/trouble"  # Why the relay last failed to reach the server.
 
     @classmethod
@@ -60,10 +62,17 @@ class Home:
         try:
             os.makedirs(self.path, mode=0o700, exist_ok=True)
             self.check_owner()
-            if stat.S_IMODE(os.stat(self.path).st_mode) & 0o077:
+            mode = os.stat(self.path).st_mode
+            if mode & 0o077 and {*os.listdir(self.path)} <= {"roost.toml"}:  # A folder with other uses keeps its mode.
                 os.chmod(self.path, 0o700)
-            for folder in (self.run, self.logs, self.spool, self.archives, self.execute):
+            elif mode & stat.S_IWOTH:
+                raise RoostError(
+                    f"anyone can write to {self.path}, so it cannot be a home",
+                    fix="set ROOST_HOME to a folder of its own",
+                )
+            for folder in (self.run, self.logs, self.spool, self.archives, self.execute, os.path.dirname(self.store)):
                 os.makedirs(folder, mode=0o700, exist_ok=True)
+            os.chmod(self.run, 0o700)
         except OSError as error:
             raise RoostError(
                 f"cannot make the home {self.path}: {error.strerror}",
@@ -96,6 +105,20 @@ def write_atomically(path: str, data: bytes) -> None:
         file.flush()
         os.fsync(file.fileno())
     os.replace(draft, path)
+
+
+def leave_error(path: str, error: RoostError) -> None:
+    """Daemons have no terminal, so they leave an error in a file, for the next command to show."""
+    write_atomically(path, os.fsencode(str(error)))
+
+
+def error_left(path: str) -> RoostError | None:
+    try:
+        with open(path, "rb") as file:
+            cause, _, fix = os.fsdecode(file.read()).partition("\n")
+    except OSError:
+        return None
+    return RoostError(cause, fix=fix)
 
 
 def connect_unix(path: str) -> socket.socket:

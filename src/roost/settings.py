@@ -4,16 +4,29 @@
 start and on SIGHUP.
 """
 
-import msgspec
-from msgspec import Struct
+import re
+from typing import Annotated
 
+import msgspec
+from msgspec import Meta, Struct
+
+from roost.errors import InputError, quote
 from roost.home import Home
+
+MAX_CPUS = 65_536
+NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}")
+ADDRESS = re.compile(r"(?:\[([0-9A-Fa-f:.]+)\]|((?:[\w-]{1,63}\.)*[\w-]{1,63}\.?)):([0-9]{1,5})", re.ASCII)
+
+Cores = Annotated[int, Meta(ge=1, le=MAX_CPUS)]
+Amount = Annotated[int, Meta(ge=0, le=2**40)]
+Megabytes = Annotated[int, Meta(ge=1, le=2**40)]
+Seconds = Annotated[float, Meta(gt=0, le=10**9)]
 
 
 class SlotSettings(Struct, kw_only=True, forbid_unknown_fields=True):
     """`count` slots of one size. A share is an amount ("2", "1024"), a fraction ("1/4"), a percentage or "auto"."""
 
-    count: int = 1
+    count: Cores = 1
     shares: dict[str, str] = {}  # By resource. One that is not listed is "auto": an equal part of what is left.
     partitionable: bool = False
 
@@ -24,11 +37,11 @@ class Settings(Struct, kw_only=True, forbid_unknown_fields=True):
     # The machine. None means: detect it.
     worker: bool = True
     may_submit: bool = True
-    cpus: int | None = None
-    memory_mb: int | None = None
+    cpus: Cores | None = None
+    memory_mb: Megabytes | None = None
     static_slots: bool = False  # With no `slots`: one for each core.
     slots: list[SlotSettings] = []
-    resources: dict[str, int] = {}
+    resources: dict[str, Amount] = {}
     attributes: dict[str, str] = {}  # ClassAd expressions by name, machine policy included.
     filesystem_domain: str | None = None
     uid_domain: str | None = None
@@ -36,10 +49,10 @@ class Settings(Struct, kw_only=True, forbid_unknown_fields=True):
 
     # The pool, if this node is its server.
     listen: str | None = None
-    store: str | None = None
+    store: str | None = None  # "sqlite://" and an absolute path.
     title: str = ""
-    down_after_s: float = 30
-    lease_s: float = 600
+    down_after_s: Seconds = 30
+    lease_s: Seconds = 600
     system_policy: dict[str, str] = {}  # PeriodicHold, PeriodicHoldReason, PeriodicRemove and so on, for every job.
     concurrency_limits: dict[str, float] = {}  # By lower-case name; "*" is for those not listed.
     allow_join: dict[str, list[str]] = {}  # Host and address patterns, by the name of the rule that gave them.
@@ -48,3 +61,27 @@ class Settings(Struct, kw_only=True, forbid_unknown_fields=True):
 def load_settings(home: Home) -> Settings:
     with open(home.settings, "rb") as file:
         return msgspec.json.decode(file.read(), type=Settings)
+
+
+def check_name(name: str) -> str:
+    """A node's name stands in job ids, node files and host lists, so it must look like a host name."""
+    if not NAME.fullmatch(name):
+        raise InputError(
+            f"{quote(name)} cannot be a node's name",
+            fix="use letters, digits, '.', '-' and '_', as in a host name",
+        )
+    return name
+
+
+def split_address(address: str) -> tuple[str, int]:
+    match = ADDRESS.fullmatch(address)
+    if not match or int(match[3]) > 65535:
+        raise InputError(
+            f"cannot read {quote(address)} as an address",
+            fix="write HOST:PORT, such as 0.0.0.0:7667 or [::1]:7667, with a port of at most 65535",
+        )
+    return match[1] or match[2], int(match[3])
+
+
+def join_address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

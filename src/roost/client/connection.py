@@ -13,7 +13,7 @@ import time
 
 from roost.client import starting
 from roost.errors import RefusedError, RoostError
-from roost.home import Home, connect_unix
+from roost.home import Home, connect_unix, error_left
 from roost.protocol import VERSION
 
 TYPE_CHECKING = False
@@ -154,12 +154,8 @@ class Connection:
         return sock
 
     def _unreachable(self) -> RoostError:
-        try:
-            with open(self.home.trouble, "rb") as file:
-                cause, _, fix = os.fsdecode(file.read()).partition("\n")
-        except OSError:
-            cause, fix = "cannot reach the server", f"`roost up` starts it; its logs are in {self.home.logs}"
-        return RoostError(cause, fix=fix)
+        fix = f"`roost up` starts it; its logs are in {self.home.logs}"
+        return error_left(self.home.trouble) or RoostError("cannot reach the server", fix=fix)
 
 
 def _decode(line: bytes) -> dict[str, Any]:

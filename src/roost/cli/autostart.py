@@ -1,0 +1,30 @@
+"""`roost up` on behalf of a command that found no pool; see `roost.client.starting`.
+
+After a crash the node gets the settings that it had: recovering is no time to change anything.
+"""
+
+import sys
+
+from roost.cli import node
+from roost.cli.gather import gather
+from roost.cli.up import bring_up, warn
+from roost.errors import RoostError
+from roost.home import Home
+
+
+def main(home: Home) -> int:
+    try:
+        with node.in_charge(home):
+            if not home.used and not home.taken_down:
+                bring_up(home, {}, gather(home, {}, joined=home.joined, warn=warn))
+            elif not home.taken_down:
+                node.start(home)
+                node.await_ready(home)
+    except (RoostError, OSError) as error:
+        print(error, file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(Home(sys.argv[1])))

@@ -1,0 +1,179 @@
+"""Gather a node's settings from their sources: roost.toml, and over that the flags, which are remembered.
+
+Each value is checked on its own, so that a complaint can name the flag or the line that it came from.
+"""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+
+from roost.client.command import read_text
+from roost.errors import InputError, RoostError, quote
+from roost.home import Home
+from roost.settings import Settings, check_name, load_settings, split_address
+
+Flags = dict[str, Any]  # By field of Settings.
+
+CONFIG_LIMIT = 1024 * 1024
+FLAG_NAMES = {
+    "name": "name",
+    "cpus": "cpus",
+    "memory_mb": "memory",
+    "static_slots": "slots",
+    "worker": "no-worker",
+    "listen": "listen",
+    "store": "store",
+}
+SERVER_ONLY = (
+    "listen", "store", "title", "down_after_s", "lease_s", "system_policy", "concurrency_limits", "allow_join",
+)  # fmt: skip
+
+
+class Given(NamedTuple):
+    key: str
+    value: Any
+    where: str
+
+
+def gather(home: Home, flags: Flags, *, joined: bool, warn: Callable[[str], None]) -> Settings:
+    """The one place where sources meet. A later one wins."""
+    chosen: dict[str, Given] = {}
+    for source in (_from_toml(home.config), _from_flags(flags)):
+        for given in map(_checked, source):
+            if joined and given.key in SERVER_ONLY:
+                warn(f"{given.where}: {given.key} has no effect here, because the pool's server is another node")
+                continue
+            if (loser := chosen.get(given.key)) and loser.value != given.value:
+                warn(f"{loser.where}: {given.key} is overridden by {given.where}")
+            chosen[given.key] = given
+    values = {key: given.value for key, given in chosen.items()}
+    if "name" not in values:
+        values["name"] = load_settings(home).name if home.used else _host_name()
+    return Settings(**values)
+
+
+def remembered_flags(home: Home) -> Flags:
+    try:
+        with open(home.flags, "rb") as file:
+            flags: Flags = json.load(file)
+    except FileNotFoundError:
+        return {}
+    except ValueError:
+        raise RoostError("the file is damaged", where=home.flags, fix="delete it, and give the flags again") from None
+    return flags
+
+
+def _host_name() -> str:
+    return re.sub(r"[^A-Za-z0-9_.-]+", "-", os.uname().nodename).strip(".-") or "localhost"
+
+
+def _from_flags(flags: Flags) -> Iterator[Given]:
+    return (Given(key, value, f"--{FLAG_NAMES[key]}") for key, value in flags.items())
+
+
+def _from_toml(path: str) -> Iterator[Given]:
+    if not os.path.lexists(path):
+        return
+    import tomllib
+
+    text = read_text(path, CONFIG_LIMIT)
+    try:
+        table = tomllib.loads(text)
+    except RecursionError:
+        raise InputError("values are nested too deeply", where=path) from None
+    except ValueError as error:
+        place = re.search(r" \(at line (\d+), column \d+\)$", str(error))
+        raise InputError(
+            f"this is not TOML: {str(error).removesuffix(place[0] if place else '')}",
+            where=f"{path}:{place[1]}" if place else path,
+            fix='write key = value, with text in quotes, as in name = "head"',
+        ) from None
+    for key, value in table.items():
+        line = re.search(rf"""^[ \t\["']*{re.escape(key)}[ \t"']*[=.\]]""", text, re.MULTILINE)
+        number = f":{len(text[: line.end()].splitlines())}" if line else ""
+        yield Given(key, value, path + number)
+
+
+def _checked(given: Given) -> Given:
+    key, value, where = given
+    if key not in Settings.__struct_fields__:
+        import difflib
+
+        nearest = difflib.get_close_matches(key.lower(), Settings.__struct_fields__, n=1)
+        fix = f"did you mean {nearest[0]}?" if nearest else f"the settings are {', '.join(Settings.__struct_fields__)}"
+        raise InputError(f"there is no setting {quote(key)}", where=where, fix=fix)
+    try:
+        value = getattr(msgspec.convert({"name": "", key: value}, Settings), key)
+        value = CHECKS[key](value) if key in CHECKS and value is not None else value
+        msgspec.json.encode(value)
+    except msgspec.ValidationError as error:
+        cause = str(error).replace("`", "").replace(" | null", "").replace(" - at $.", " for ")
+        raise InputError(cause[0].lower() + cause[1:], where=where) from None
+    except UnicodeEncodeError:
+        raise InputError(f"{key} holds bytes that are not UTF-8", where=where) from None
+    except RoostError as error:
+        raise InputError(error.cause, where=where, fix=error.fix) from None
+    return Given(key, value, where)
+
+
+def _address(address: str) -> str:
+    split_address(address)
+    return address
+
+
+def _store(url: str) -> str:
+    scheme, _, path = url.partition("://")
+    if scheme.lower() != "sqlite":  # The rest of the URL may hold a password, so it is not repeated.
+        raise InputError("this release supports only SQLite stores, written as sqlite:///absolute/path")
+    return "sqlite://" + _absolute(path)
+
+
+def _absolute(path: str) -> str:
+    path = os.path.expanduser(path)
+    if not path.startswith("/") or "\0" in path:
+        raise InputError(f"{quote(path)} is not an absolute path")
+    return os.path.normpath("/" + path.lstrip("/"))
+
+
+def _named(table: dict[str, Any]) -> dict[str, Any]:
+    for name in table:
+        if not (name.isascii() and name.isidentifier()):
+            raise InputError(f"{quote(name)} cannot be the name of an attribute", fix="use letters, digits and '_'")
+    return table
+
+
+def _expressions(table: dict[str, str]) -> dict[str, str]:
+    from roost.classad import parse
+
+    for name, text in _named(table).items():
+        try:
+            parse(text)
+        except RoostError as error:
+            raise InputError(
+                f"{name} is not a ClassAd expression: {error.cause}",
+                fix="""a ClassAd string needs quotes of its own, as in Room = '"B 12"'""",
+            ) from None
+    return table
+
+
+def _limits(table: dict[str, float]) -> dict[str, float]:
+    for name, limit in table.items():
+        if not 0 <= limit < float("inf"):
+            raise InputError(f"the limit {quote(name)} must be a number, and not negative")
+    return {name.lower(): limit for name, limit in table.items()}
+
+
+CHECKS: dict[str, Callable[[Any], Any]] = {
+    "name": check_name,
+    "listen": _address,
+    "store": _store,
+    "execute": _absolute,
+    "resources": _named,
+    "attributes": _expressions,
+    "system_policy": _expressions,
+    "concurrency_limits": _limits,
+}

@@ -1,0 +1,132 @@
+"""The `roost` command: a table of subcommands, each imported only when it is run."""
+
+import argparse
+import importlib
+from typing import Any, NamedTuple
+
+from roost import __version__
+from roost.client.command import run
+
+
+class Option:
+    """The arguments of `add_argument`. An option that is a setting has that setting's name as its `dest`."""
+
+    def __init__(self, name: str, help: str, **details: Any) -> None:
+        self.name = name
+        self.details = {"help": help, **details}
+
+
+class Subcommand(NamedTuple):
+    name: str
+    function: str  # "module:function" within this package. It takes the parsed arguments and gives the exit status.
+    help: str
+    options: tuple[Option, ...] = ()
+
+
+def whole_number(text: str) -> int:
+    if not (text.strip().isdecimal() and len(text) < 20 and int(text)):
+        raise argparse.ArgumentTypeError(f"expected a whole number above 0, with no unit, and got {text[:40]!r}")
+    return int(text)
+
+
+def is_static(text: str) -> bool:
+    if text.lower() not in ("static", "dynamic"):
+        raise argparse.ArgumentTypeError(f"expected static or dynamic, and got {text[:40]!r}")
+    return text.lower() == "static"
+
+
+NODE_OPTIONS = (
+    Option("--name", "the node's name (at first, the host name)"),
+    Option("--cpus", "cores to offer, which may be more than there are", type=whole_number, metavar="N"),
+    Option("--memory", "memory to offer", type=whole_number, metavar="MB", dest="memory_mb"),
+    Option(
+        "--slots",
+        "static: one slot for each core; dynamic (the default): each job takes what it asks for",
+        type=is_static,
+        metavar="KIND",
+        dest="static_slots",
+    ),
+    Option("--no-worker", "submit jobs here, but run none", action="store_const", const=False, dest="worker"),
+    Option(
+        "--forget",
+        "drop a remembered flag: %(choices)s",
+        action="append",
+        default=[],
+        choices=("name", "cpus", "memory", "slots", "no-worker", "listen", "store"),
+        metavar="FLAG",
+    ),
+    Option("--foreground", "stay until stopped, and take the node down on Ctrl-C or SIGTERM", action="store_true"),
+)
+
+SUBCOMMANDS = (
+    Subcommand(
+        "run",
+        "run:run",
+        "Submit a submit file or PBS script, and follow it to the end.",
+        (Option("file", "an HTCondor submit file or a PBS script", metavar="FILE"),),
+    ),
+    Subcommand(
+        "status",
+        "status:status",
+        "Show the server, the machines and the queue.",
+        (Option("--json", "print JSON, for programs", action="store_true"),),
+    ),
+    Subcommand(
+        "up",
+        "up:up",
+        "Start this node, or change its flags. Flags are remembered.",
+        (
+            *NODE_OPTIONS,
+            Option("--listen", "let other machines join here; port 0 picks one and keeps it", metavar="HOST:PORT"),
+            Option("--store", "keep the queue in sqlite:///PATH instead of the home", metavar="URL"),
+            Option("--shared", argparse.SUPPRESS, action="store_true"),
+        ),
+    ),
+    Subcommand("down", "up:down", "Stop all that runs on this node. Interrupted jobs go back to the queue."),
+    Subcommand("restart", "up:restart", "Restart this node's daemons. Jobs go on."),
+    Subcommand("reconfig", "up:reconfig", "Read this node's settings again. Jobs go on."),
+    Subcommand("invite", "join:invite", "Print a token with which other machines can join."),
+    Subcommand(
+        "join",
+        "join:join",
+        "Add this machine to a pool.",
+        (
+            Option("token", "what `roost invite` printed, or - to read that from standard input", metavar="TOKEN"),
+            *NODE_OPTIONS,
+            Option("--via", "reach the server at this address instead, such as a forwarded port", metavar="HOST:PORT"),
+        ),
+    ),
+)
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="roost",
+        description="Run HTCondor submit files and PBS scripts, on one machine or many.",
+        epilog="Jobs are submitted and managed with condor_submit, condor_q, qsub, qstat and their kin. "
+        "ROOST_HOME chooses the node's folder.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"roost {__version__}")
+    choices = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for command in SUBCOMMANDS:
+        choice = choices.add_parser(command.name, help=command.help, description=command.help, allow_abbrev=False)
+        choice.set_defaults(function=command.function)
+        for option in command.options:
+            choice.add_argument(option.name, **option.details)
+    return parser
+
+
+def roost(words: list[str]) -> int:
+    parser = make_parser()
+    arguments = parser.parse_args(words)
+    if "function" not in arguments:
+        parser.print_help()
+        return 2
+    module, function = arguments.function.split(":")
+    status: int = getattr(importlib.import_module(f"roost.cli.{module}"), function)(arguments)
+    return status
+
+
+def main() -> int:
+    return run("roost", roost)

@@ -1,0 +1,82 @@
+"""`roost status`: one report on the pool, printed as JSON or as a table."""
+
+import json
+from argparse import Namespace
+from typing import Any
+
+from roost.client.connection import Connection
+
+JOB_STATES = {"1": "idle", "2": "running", "5": "held", "7": "suspended", "3": "removed", "4": "completed"}
+SILENCE_S = 30
+
+
+def status(arguments: Namespace) -> int:
+    with Connection(start=False, silence_s=SILENCE_S) as connection:
+        report = make_report(connection.call("nodes"), connection.home.path)
+    if arguments.json:
+        print(json.dumps(report, indent=2))
+    else:
+        show(report)
+    return 0
+
+
+def make_report(nodes: dict[str, Any], home: str) -> dict[str, Any]:
+    return {
+        "home": home,
+        "node": nodes["node"],
+        "server": {
+            "name": nodes["name"],
+            "pid": nodes["pid"],
+            "release": nodes["release"],
+            "address": nodes["address"] if nodes["listening"] else None,
+        },
+        "workers": [_worker(row) for row in nodes["rows"] if row["slots"]],
+        "submit_nodes": [_node(row) for row in nodes["rows"] if not row["slots"]],
+        "jobs": {word: nodes["counts"].get(number, 0) for number, word in JOB_STATES.items()},
+    }
+
+
+def _node(row: dict[str, Any]) -> dict[str, Any]:
+    return {key: row[key] for key in ("name", "pid", "state", "release")}
+
+
+def _worker(row: dict[str, Any]) -> dict[str, Any]:
+    rules = row["rules"]
+    notes = (rules.get("offline") and "offline", row["overloaded"] and "overloaded", row["paused"], rules.get("note"))
+    return {
+        **_node(row),
+        "cpus": row["resources"].get("cpus", 0),
+        "free_cpus": row["free"].get("cpus", 0),
+        "memory_mb": row["resources"].get("memory", 0),
+        "free_memory_mb": row["free"].get("memory", 0),
+        "jobs": len(row["jobs"]),
+        "note": "; ".join(filter(None, notes)),
+    }
+
+
+def show(report: dict[str, Any]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    server = report["server"]
+    reach = f"listening on {server['address']}" if server["address"] else "for this machine only"
+    print(f"Pool {server['name']} (Roost {server['release']}), {reach}")
+    print(f"Home {report['home']}\n")
+
+    numbers = (Column(title, justify="right") for title in ("Jobs", "Cores in use", "MB in use"))
+    table = Table(Column("Node", overflow="fold"), "State", *numbers, "Note", box=None, pad_edge=False)
+    for worker in report["workers"]:
+        table.add_row(
+            Text(worker["name"]),
+            Text(worker["state"], style="green" if worker["state"] == "up" else "red"),
+            str(worker["jobs"]),
+            f"{worker['cpus'] - worker['free_cpus']}/{worker['cpus']}",
+            f"{worker['memory_mb'] - worker['free_memory_mb']}/{worker['memory_mb']}",
+            Text(worker["note"]),
+        )
+    for other in report["submit_nodes"]:
+        table.add_row(Text(other["name"]), other["state"], "", "", "", "submits only")
+    Console().print(table)
+
+    print("\nJobs:", ", ".join(f"{count:,} {word}" for word, count in report["jobs"].items() if count) or "none")

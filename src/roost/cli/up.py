@@ -1,0 +1,198 @@
+"""`roost up`, `down`, `restart` and `reconfig`: bring a home to the state that was asked for.
+
+New settings are kept only if the node comes up with them. Otherwise the old ones are put back, so that one wrong
+flag does not break every later start.
+"""
+
+import contextlib
+import fcntl
+import glob
+import os
+import pwd
+import re
+import signal
+import sys
+from argparse import Namespace
+from typing import Any
+
+from msgspec.structs import replace
+
+from roost.cli import node
+from roost.cli.gather import FLAG_NAMES, SERVER_ONLY, Flags, gather, remembered_flags
+from roost.cli.processes import wait_until
+from roost.client.command import hint
+from roost.client.connection import Connection
+from roost.client.starting import is_supervised
+from roost.errors import InputError, RoostError
+from roost.home import Home
+from roost.settings import Settings, load_settings
+
+REOFFER_S = 2
+
+
+def up(arguments: Namespace) -> int:
+    home = Home.current()
+    if arguments.shared:
+        raise InputError("--shared is not supported by this release: a pool serves the user who started it")
+    with node.in_charge(home):
+        flags = merge_flags(home, arguments)
+        if home.joined and (wrong := [key for key in flags if key in SERVER_ONLY]):
+            raise InputError(f"--{FLAG_NAMES[wrong[0]]} is for a pool's server, and this node has joined another's")
+        nodes = bring_up(home, flags, gather(home, flags, joined=home.joined, warn=warn))
+    return announce(home, nodes, foreground=arguments.foreground)
+
+
+def down(_: Namespace) -> int:
+    home = Home.current()
+    with node.in_charge(home, to_stop=True):
+        print("Stopped." if node.stop(home) else f"Nothing was running in {home.path}.")
+    return 0
+
+
+def restart(_: Namespace) -> int:
+    home = _running_home()
+    with node.in_charge(home):
+        node.start(home)
+        node.restart(home)
+        print(summary(home, node.await_ready(home)))
+    return 0
+
+
+def reconfig(_: Namespace) -> int:
+    home = _running_home()
+    with node.in_charge(home):
+        flags = remembered_flags(home)
+        print(summary(home, bring_up(home, flags, gather(home, flags, joined=home.joined, warn=warn))))
+    return 0
+
+
+def _running_home() -> Home:
+    home = Home.current()
+    if home.taken_down or not home.used:
+        raise RoostError(f"no pool is running in {home.path}", fix="start one with `roost up`")
+    return home
+
+
+def warn(text: str) -> None:
+    print(f"roost: {text}", file=sys.stderr)
+
+
+def merge_flags(home: Home, arguments: Namespace) -> Flags:
+    kept = {key: value for key, value in remembered_flags(home).items() if FLAG_NAMES[key] not in arguments.forget}
+    return kept | {key: value for key in FLAG_NAMES if (value := getattr(arguments, key, None)) is not None}
+
+
+def bring_up(home: Home, flags: Flags, settings: Settings) -> dict[str, Any]:
+    """Start the node with these settings, or change it to them. Gives the answer to `Nodes`."""
+    old, old_flags = load_settings(home) if home.used else None, remembered_flags(home)
+    was_running = is_supervised(home) and not home.taken_down
+    if old and (old.name != settings.name or (was_running and old.store != settings.store)):
+        _check_may_start_afresh(home, old)
+    try:
+        nodes = _change(home, flags, old, settings)
+    except RoostError:
+        if is_supervised(home) or old == settings:  # The settings are not what is wrong.
+            raise
+        if old:
+            node.remember(home, old_flags, old)
+        else:
+            for path in (home.settings, home.flags):
+                os.unlink(path)
+        if was_running:
+            node.start(home)
+            node.await_ready(home)
+        raise
+    if old and old.name != settings.name and node.own_row(nodes, old.name):
+        with Connection(home, start=False) as connection:
+            connection.call("configure", kind="node", action="delete", name=old.name)
+    return nodes
+
+
+def _check_may_start_afresh(home: Home, old: Settings) -> None:
+    """Jobs name the node that they were submitted on, and live in the store."""
+    if home.joined:
+        raise InputError(
+            f"this node joined its pool as {old.name}",
+            fix="to rename it, run `roost down`, and then `roost join` with the new name",
+        )
+    node.start(home)
+    if any(node.await_ready(home)["counts"].values()):
+        raise InputError(
+            f"the name and the store of {old.name} cannot change while jobs are in its queue",
+            fix="wait for them, or remove them with `condor_rm -all`",
+        )
+
+
+def _change(home: Home, flags: Flags, old: Settings | None, new: Settings) -> dict[str, Any]:
+    running = is_supervised(home) and not home.taken_down
+    if not running or old is None or old == new:
+        node.remember(home, flags, new)
+        node.start(home)
+        return node.await_ready(home)
+    if (old.name, old.store) != (new.name, new.store):
+        node.remember(home, flags, new)
+        node.restart(home)
+        return node.await_ready(home)
+    before = _offer(home, old.name) if old != replace(new, **{key: getattr(old, key) for key in SERVER_ONLY}) else None
+    node.remember(home, flags, new)
+    node.reread_settings(home)
+    if old.listen != new.listen:
+        node.restart(home, "server")
+    if before:  # Signals get no answer, so we watch for the effect. Not every setting has one that shows.
+        wait_until(lambda: _offer(home, new.name) != before, REOFFER_S)
+    return node.await_ready(home)
+
+
+def _offer(home: Home, name: str) -> list[Any] | None:
+    with contextlib.suppress(RoostError), Connection(home, start=False, patience_s=1) as connection:
+        row = node.own_row(connection.call("nodes"), name)
+        return [row.get(key) for key in ("resources", "attributes", "slots")]
+    return None
+
+
+def summary(home: Home, nodes: dict[str, Any]) -> str:
+    name = load_settings(home).name
+    row = node.own_row(nodes, name)
+    size = f"{row['resources']['cpus']} cores and {row['resources']['memory']} MB" if row["slots"] else "no worker"
+    if home.joined:
+        return f"{name} is in the pool of {nodes['name']}, with {size}."
+    return f"{name} is up, with {size}" + (f", listening on {nodes['address']}." if nodes["listening"] else ".")
+
+
+def announce(home: Home, nodes: dict[str, Any], *, foreground: bool) -> int:
+    if foreground:
+        return _attend(home, summary(home, nodes))
+    print(summary(home, nodes))
+    if _dies_at_logout():
+        hint("This system ends your processes when you log out. To keep the pool: loginctl enable-linger")
+    return 0
+
+
+def _attend(home: Home, greeting: str) -> int:
+    """Stay until the supervisor has gone, and take the node down if we are told to go first."""
+    try:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, signal.default_int_handler)
+        print(greeting, flush=True)
+        with open(home.supervisor_lock, "rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH)
+    except KeyboardInterrupt:
+        with node.in_charge(home, to_stop=True):
+            node.stop(home)
+    if not home.taken_down:
+        raise node.why_stopped(home)
+    return 0
+
+
+def _dies_at_logout() -> bool:
+    """See KillUserProcesses in logind.conf(5). The last assignment wins."""
+    if "XDG_SESSION_ID" not in os.environ or os.geteuid() == 0:
+        return False
+    text = ""
+    for path in ["/etc/systemd/logind.conf", *sorted(glob.glob("/etc/systemd/logind.conf.d/*.conf"))]:
+        with contextlib.suppress(OSError), open(path, errors="replace") as file:
+            text += file.read() + "\n"
+    values = ["no", *re.findall(r"^\s*KillUserProcesses\s*=\s*(\w+)", text, re.MULTILINE)]
+    if values[-1].lower() not in ("1", "yes", "true", "on"):
+        return False
+    return not os.path.exists(f"/var/lib/systemd/linger/{pwd.getpwuid(os.geteuid()).pw_name}")
