@@ -1,0 +1,81 @@
+"""Logical lines: trimmed, joined where they end in a backslash, and without comments or blank lines."""
+
+from __future__ import annotations
+
+import os
+
+from roost.client.command import read_text
+from roost.errors import InputError, quote
+
+MAX_FILE_BYTES = 256 * 2**20
+BLANKS = " \t\r\n\f\v"
+
+
+class Lines:
+    """An iterator over the logical lines of a text. `number` is the line on which the latest one began."""
+
+    def __init__(self, text: str, name: str) -> None:
+        self.name = name
+        self.number = 0
+        self._physical = enumerate(text.split("\n"), 1)
+        if "\0" in text:
+            raise InputError("this is not a text file", where=name, fix="it holds NUL bytes; save it as plain text")
+
+    @property
+    def where(self) -> str:
+        return f"{self.name}:{self.number}"
+
+    def __iter__(self) -> Lines:
+        return self
+
+    def __next__(self) -> str:
+        """A comment never continues, and one in the midst of a continued line is left out."""
+        pieces: list[str] = []
+        for number, physical in self._physical:
+            line = physical.strip(BLANKS)
+            if line.startswith("#"):
+                continue
+            if not pieces:
+                self.number = number
+            pieces.append(line.removesuffix("\\"))
+            if not line.endswith("\\"):
+                if joined := "".join(pieces).rstrip(BLANKS):
+                    return joined
+                pieces.clear()
+        if joined := "".join(pieces).rstrip(BLANKS):
+            return joined
+        raise StopIteration
+
+
+def read_source(source: str) -> str:
+    """The text of a file, of standard input for "-", or that a command prints if `source` ends in "|"."""
+    if source.endswith("|"):
+        return _output_of(source[:-1].strip())
+    try:
+        return read_text(source, MAX_FILE_BYTES)
+    except OSError as error:
+        raise InputError(f"Can't open file {quote(source)}: {error.strerror}", fix="check the name") from None
+
+
+def _output_of(command: str) -> str:
+    import subprocess
+
+    from roost.condor.language.quoting import split_arguments
+
+    words = split_arguments(command)
+    if not words:
+        raise InputError("there is no command before '|'")
+    try:
+        process = subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
+    except OSError as error:
+        fix = "no shell reads this line; put pipes and quoting in a script"
+        raise InputError(f"Can't run {quote(words[0])}: {error.strerror}", fix=fix) from None
+    with process:
+        assert process.stdout
+        output = process.stdout.read(MAX_FILE_BYTES + 1)
+        if len(output) > MAX_FILE_BYTES:
+            process.kill()
+            raise InputError(f"the command {quote(command)} printed more than {MAX_FILE_BYTES >> 20} MB")
+    if process.returncode:
+        raise InputError(f"the command {quote(command)} failed with status {process.returncode}")
+    return os.fsdecode(output).removeprefix("\ufeff")
