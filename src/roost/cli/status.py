@@ -5,14 +5,16 @@ from argparse import Namespace
 from typing import Any
 
 from roost.client.connection import Connection
+from roost.home import Home
 
 JOB_STATES = {"1": "idle", "2": "running", "5": "held", "7": "suspended", "3": "removed", "4": "completed"}
 SILENCE_S = 30
 
 
 def status(arguments: Namespace) -> int:
-    with Connection(start=False, silence_s=SILENCE_S) as connection:
-        report = make_report(connection.call("nodes"), connection.home.path)
+    home = Home.current()
+    with Connection(home, start=home.used, silence_s=SILENCE_S) as connection:  # Looking does not create a pool.
+        report = make_report(connection.call("nodes"), home.path)
     if arguments.json:
         print(json.dumps(report, indent=2))
     else:

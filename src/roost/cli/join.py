@@ -1,0 +1,108 @@
+"""`roost invite` and `roost join`: add a machine to a pool.
+
+Nothing in the home changes until the server has said yes. The credential is made from a secret of this home's and
+the server's key, so a join that is repeated, or retried after a lost answer, is the same node asking again.
+"""
+
+import hmac
+import os
+import sys
+from argparse import Namespace
+
+import msgspec
+
+from roost.cli import node
+from roost.cli.gather import SERVER_ONLY, gather
+from roost.cli.up import announce, bring_up, merge_flags, warn
+from roost.client.command import hint, read_text
+from roost.client.connection import Connection
+from roost.client.starting import is_supervised
+from roost.errors import InputError, RoostError
+from roost.home import Home, write_atomically
+from roost.protocol.token import TOKEN_LIMIT, Membership, load_membership, parse_token
+from roost.settings import load_settings, split_address
+
+
+def invite(_: Namespace) -> int:
+    home = Home.current()
+    if not home.joined and not (home.used and load_settings(home).listen):
+        raise RoostError(
+            "this pool does not listen for other machines",
+            fix="run `roost up --listen 0.0.0.0:7667`, or any other port, and then `roost invite` again",
+        )
+    with Connection(home) as connection:
+        token = connection.call("invite")["token"]
+    print(token)
+    hint("On each new machine, run `roost join -` and paste this. Whoever has it can run jobs as you.")
+    if all(address.startswith(("127.", "[::1]", "localhost:")) for address in parse_token(token).addresses):
+        hint("The pool listens only on this machine. For others: roost up --listen 0.0.0.0:PORT")
+    return 0
+
+
+def join(arguments: Namespace) -> int:
+    token = parse_token(_read_token() if arguments.token == "-" else arguments.token)
+    if arguments.via is not None:
+        split_address(arguments.via)
+    home = Home.current()
+    with node.in_charge(home):
+        flags = {key: value for key, value in merge_flags(home, arguments).items() if key not in SERVER_ONLY}
+        settings = gather(home, flags, joined=True, warn=warn)
+        addresses = [arguments.via] if arguments.via else token.addresses
+        membership = Membership(settings.name, addresses, token.fingerprint, _credential(home, token.fingerprint))
+        again = _is_member(home, membership)
+        if not again and is_supervised(home):
+            _check_may_leave(home)
+        _enrol(membership, token.secret)
+        if not again:
+            if node.stop(home):
+                warn("stopped the empty pool that was running in this home")
+            node.remember(home, flags, settings)
+        write_atomically(home.membership, msgspec.json.encode(membership))
+        node.restart(home, "relay")
+        nodes = bring_up(home, flags, settings)
+    return announce(home, nodes, foreground=arguments.foreground)
+
+
+def _read_token() -> str:
+    if not os.isatty(0):
+        return read_text("-", TOKEN_LIMIT)
+    hint("Paste the token:")
+    return sys.stdin.readline(TOKEN_LIMIT)
+
+
+def _credential(home: Home, fingerprint: bytes) -> str:
+    if not os.path.exists(home.key):
+        write_atomically(home.key, os.urandom(32))
+    with open(home.key, "rb") as file:
+        return hmac.digest(file.read(), fingerprint, "sha256").hex()
+
+
+def _is_member(home: Home, wanted: Membership) -> bool:
+    held = load_membership(home) if home.joined else None
+    return held is not None and (held.name, held.fingerprint) == (wanted.name, wanted.fingerprint)
+
+
+def _check_may_leave(home: Home) -> None:
+    """A stray `condor_q` starts a pool, and that must not stand in the way. One that is in use does."""
+    fix = "run `roost down` first, or set ROOST_HOME to another folder for the new node"
+    if home.joined:
+        raise InputError(f"this home is already in a pool, as {load_membership(home).name}", fix=fix)
+    nodes = node.await_ready(home)
+    if nodes["listening"] or any(nodes["counts"].values()):
+        raise InputError("this home runs the server of a pool that is in use", fix=fix)
+
+
+def _enrol(membership: Membership, secret: bytes) -> None:
+    import asyncio
+
+    from roost.protocol.dial import Dialler
+
+    async def enrol() -> None:
+        dialler = Dialler(membership)
+        try:
+            await dialler.enrol(secret)
+        finally:
+            await dialler.close()
+        membership.addresses = dialler.addresses
+
+    asyncio.run(enrol())

@@ -1,0 +1,84 @@
+"""Carry one stream socket over one WebSocket, so that its two ends seem to be joined directly.
+
+Bytes travel as binary messages, and each direction waits for its reader, so back-pressure carries through. Three
+words travel as text. EOF is a half-close. GONE follows the last byte of an end that can take no more; the side that
+reads it has delivered everything, so that side closes. BEAT shows that the sender lives. WebSocket's own pings would
+not do for that: they go unanswered while a slow reader, such as a pager, holds the stream up.
+"""
+
+import asyncio
+import contextlib
+import socket
+
+from aiohttp import ClientWebSocketResponse, WSMsgType, web
+
+WebSocket = ClientWebSocketResponse | web.WebSocketResponse
+
+EOF, GONE, BEAT = "eof", "gone", "beat"
+BEAT_S = 5.0
+SILENCE_S = 25.0
+CLOSE_S = 2.0
+CHUNK = 1024 * 1024
+MESSAGE_LIMIT = 2 * CHUNK
+
+
+async def carry(sock: socket.socket, websocket: WebSocket) -> None:
+    """Until either end has gone. Closes both."""
+    sock.setblocking(False)
+    drained = asyncio.Event()
+    helpers = [
+        asyncio.create_task(_send(sock, websocket, drained)),
+        asyncio.create_task(_beat(sock, websocket, drained)),
+    ]
+    try:
+        await _receive(sock, websocket, drained)
+    finally:
+        for helper in helpers:
+            helper.cancel()
+        await asyncio.wait(helpers)
+        sock.close()
+        with contextlib.suppress(OSError):
+            async with asyncio.timeout(CLOSE_S):
+                await websocket.close()
+
+
+async def _send(sock: socket.socket, websocket: WebSocket, drained: asyncio.Event) -> None:
+    loop = asyncio.get_running_loop()
+    with contextlib.suppress(OSError):  # If the WebSocket has failed, `_receive` hears of it too.
+        with contextlib.suppress(ConnectionResetError):  # The local end closed with bytes unread.
+            while data := await loop.sock_recv(sock, CHUNK):
+                await websocket.send_bytes(data)
+        drained.set()
+        await websocket.send_str(EOF if _takes_more(sock) else GONE)
+
+
+async def _beat(sock: socket.socket, websocket: WebSocket, drained: asyncio.Event) -> None:
+    with contextlib.suppress(OSError):
+        while True:
+            await asyncio.sleep(BEAT_S)
+            await websocket.send_str(GONE if drained.is_set() and not _takes_more(sock) else BEAT)
+
+
+async def _receive(sock: socket.socket, websocket: WebSocket, drained: asyncio.Event) -> None:
+    loop = asyncio.get_running_loop()
+    with contextlib.suppress(OSError):  # Silence is a TimeoutError, which is one.
+        while True:
+            message = await websocket.receive(SILENCE_S)
+            if message.type is WSMsgType.BINARY:
+                with contextlib.suppress(ConnectionError):  # What the local end said before it closed must still go.
+                    await loop.sock_sendall(sock, message.data)
+            elif message.type is not WSMsgType.TEXT or message.data == GONE:
+                return
+            elif message.data == EOF:
+                sock.shutdown(socket.SHUT_WR)
+                if drained.is_set():
+                    await websocket.send_str(GONE)
+
+
+def _takes_more(sock: socket.socket) -> bool:
+    """On a Unix socket, even an empty write fails once the other end has closed."""
+    try:
+        sock.send(b"")
+    except OSError:
+        return False
+    return True

@@ -1,0 +1,205 @@
+"""The door: the pool's one TCP port, through which other machines join and their relays call.
+
+A node makes up its own credential and shows it once with an invitation. The door then binds it to the node's name,
+and from there on the credential alone opens a tunnel. Only hashes of either are kept. Each tunnel reaches the server
+as one end of a socket pair, so nothing else in the server knows about TCP.
+"""
+
+import asyncio
+import errno
+import hashlib
+import hmac
+import ipaddress
+import logging
+import os
+import socket
+from collections.abc import Awaitable, Callable
+from typing import Any, Protocol
+
+import psutil
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+
+from roost import __version__
+from roost.errors import RoostError
+from roost.home import Home
+from roost.protocol import VERSION, dial
+from roost.protocol.token import Token
+from roost.protocol.tunnel import MESSAGE_LIMIT, carry
+from roost.server import door_key
+from roost.server.door_rules import broken_rule
+from roost.settings import ADDRESS, NAME, Settings, join_address, split_address
+
+Accept = Callable[[socket.socket, str, bool], Awaitable[None]]
+
+IDLE_S = 15  # For a connection that asks for nothing.
+BACKLOG = 1024
+MAX_ADDRESSES = 8
+
+log = logging.getLogger(__name__)
+# Port scanners are routine, and their garbage is not our bug.
+log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
+
+
+class Secrets(Protocol):
+    def get(self, key: str, /) -> bytes | None: ...
+    def put(self, key: str, value: bytes, /) -> None: ...
+    def delete(self, key: str, /) -> None: ...
+
+
+class Door:
+    def __init__(self, settings: Settings, vault: Secrets, accept: Accept) -> None:
+        self.address = ""
+        self._settings = settings
+        self._vault = vault
+        self._accept = accept
+        self._tunnels: dict[asyncio.Task[Any], str] = {}  # With the name of each one's node.
+        self._served: set[asyncio.Future[None]] = set()
+        if (key := vault.get("door/key")) is None:
+            vault.put("door/key", key := door_key.make_key())
+        self._key = key
+        app = web.Application()
+        app.add_routes([web.post(dial.JOIN_PATH, self._join), web.get(dial.TUNNEL_PATH, self._tunnel)])
+        self._runner = web.AppRunner(app, access_log=None, logger=log, keepalive_timeout=IDLE_S, shutdown_timeout=1)
+
+    async def open(self, listen: str) -> None:
+        host, asked = split_address(listen)
+        listener = _listen(host, asked or int(self._vault.get("door/port") or 0), kept=not asked)
+        self._bound, port = listener.getsockname()[:2]
+        if not asked:
+            self._vault.put("door/port", b"%d" % port)
+        self.address = join_address(host, port)
+        await self._runner.setup()
+        await web.SockSite(self._runner, listener, ssl_context=door_key.tls_context(self._key), backlog=BACKLOG).start()
+
+    def invite(self) -> str:
+        secret = os.urandom(16)
+        self._vault.put(_invitation_key(secret.hex()), b"open")
+        host, port = split_address(self.address)
+        bound = ipaddress.ip_address(self._bound)
+        hosts = _own_hosts(ipv6=bound.version == 6) if bound.is_unspecified else [self._bound, host]
+        addresses = [address for host in dict.fromkeys(hosts) if ADDRESS.fullmatch(address := join_address(host, port))]
+        return str(Token(addresses, door_key.fingerprint(self._key), secret))
+
+    def forget(self, node_name: str) -> None:
+        self._vault.delete(_node_key(node_name))
+        for tunnel, name in self._tunnels.items():
+            if name == node_name:
+                tunnel.cancel()
+
+    def reconfigure(self, settings: Settings) -> None:
+        """A new address needs a new door; `roost up` restarts the server for that."""
+        self._settings = settings
+
+    async def close(self) -> None:
+        for tunnel in self._tunnels:
+            tunnel.cancel()
+        await self._runner.cleanup()
+
+    async def _join(self, request: web.Request) -> web.Response:
+        name, proof = _identify(request)
+        if self._vault.get(_invitation_key(request.headers.get(dial.INVITATION_HEADER, ""))) is None:
+            raise _refusal("the server does not know this token", "run `roost invite` on the server for a new one")
+        address, host = request.remote or "", request.headers.get(dial.HOST_HEADER, "")
+        address = address.removeprefix("::ffff:")  # An IPv4 caller, seen through an IPv6 socket.
+        if rule := await broken_rule(self._settings.allow_join, address, host):
+            raise _refusal(
+                f"the pool's rule {ascii(rule)[1:-1]} does not let this machine ({address}) join",
+                "change that rule on the server, and run `roost reconfig` there",
+            )
+        if name.lower() == self._settings.name.lower() or self._vault.get(_node_key(name)) not in (None, proof):
+            raise _refusal(
+                f"the pool already has a node named {name}",
+                f"choose another with --name or, if that node is gone for good, run: qmgr -c 'delete node {name}'",
+            )
+        self._vault.put(_node_key(name), proof)
+        return web.Response(status=204)
+
+    async def _tunnel(self, request: web.Request) -> web.WebSocketResponse:
+        name, proof = _identify(request)
+        if not hmac.compare_digest(self._vault.get(_node_key(name)) or b"", proof):
+            raise _refusal(
+                f"the server does not know the node {name}, which may have been deleted",
+                "run `roost invite` on the server, and `roost join` here",
+            )
+        websocket = web.WebSocketResponse(compress=False, max_msg_size=MESSAGE_LIMIT)
+        tunnel = asyncio.current_task()
+        assert tunnel
+        self._tunnels[tunnel] = name
+        try:
+            await websocket.prepare(request)
+            ours, theirs = socket.socketpair()
+            served = asyncio.ensure_future(self._accept(theirs, name, dial.WORKER_HEADER in request.headers))
+            self._served.add(served)
+            served.add_done_callback(self._served.discard)
+            await carry(ours, websocket)
+        except ConnectionError:  # The relay gave up first.
+            raise web.HTTPServiceUnavailable from None
+        finally:
+            del self._tunnels[tunnel]
+        return websocket
+
+
+async def open_door(home: Home, settings: Settings, vault: Secrets, accept: Accept) -> Door:
+    """Raises RoostError if the address cannot be had."""
+    assert settings.listen
+    door = Door(settings, vault, accept)
+    await door.open(settings.listen)
+    return door
+
+
+def _identify(request: web.Request) -> tuple[str, bytes]:
+    """The name that the caller claims, and the hash that binds its credential to that."""
+    name, credential = request.headers.get(dial.NODE_HEADER, ""), request.headers.get("Authorization", "")
+    if not (NAME.fullmatch(name) and credential):
+        raise _refusal("this port serves the nodes of a Roost pool", "run `roost invite` on the server to add one")
+    version, _, release = request.headers.get(dial.VERSION_HEADER, "").partition(" ")
+    if version != str(VERSION):
+        raise _refusal(
+            f"version mismatch: the server runs Roost {__version__} (protocol {VERSION}), "
+            f"and this machine {ascii(release[:20])[1:-1]} (protocol {ascii(version[:20])[1:-1]})",
+            "install the same release on both machines",
+        )
+    return name, hashlib.sha256(os.fsencode(f"{name} {credential}")).digest()
+
+
+def _refusal(cause: str, fix: str) -> web.HTTPException:
+    return web.HTTPForbidden(headers={dial.CAUSE_HEADER: cause, dial.FIX_HEADER: fix}, text=f"{cause}\n{fix}\n")
+
+
+def _node_key(name: str) -> str:
+    return f"door/node/{name.lower()}"
+
+
+def _invitation_key(secret: str) -> str:
+    return f"door/invitation/{hashlib.sha256(os.fsencode(secret)).hexdigest()}"
+
+
+def _listen(host: str, port: int, *, kept: bool) -> socket.socket:
+    try:
+        family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))  # IPv4 first.
+        return socket.create_server(address, family=family, dualstack_ipv6=host == "::")
+    except OSError as error:
+        fixes = {
+            errno.EADDRINUSE: "stop what is using that port, or give --listen another"
+            + (" (port 0 keeps the port that it first picked, since joined nodes dial that)" if kept else ""),
+            errno.EACCES: "choose a port above 1023",
+        }
+        reason = error.strerror if isinstance(error, socket.gaierror) else os.strerror(error.errno or 0)
+        raise RoostError(
+            f"cannot listen on {join_address(host, port)}: {reason}",
+            fix=fixes.get(error.errno or 0, "give --listen one of this machine's addresses, or 0.0.0.0 for all"),
+        ) from None
+
+
+def _own_hosts(*, ipv6: bool) -> list[str]:
+    """How others may reach a server that listens everywhere. Its name outlasts a change of address."""
+    families = (socket.AF_INET, socket.AF_INET6) if ipv6 else (socket.AF_INET,)
+    addresses = [
+        ipaddress.ip_address(entry.address)
+        for entries in psutil.net_if_addrs().values()
+        for entry in entries
+        if entry.family in families
+    ]
+    outward = [str(address) for address in addresses if not (address.is_loopback or address.is_link_local)]
+    return [*outward[:MAX_ADDRESSES], socket.gethostname()] if outward else ["127.0.0.1", socket.gethostname()]
