@@ -30,7 +30,7 @@ from roost.classad.values import ERROR, UNDEFINED, WrittenList
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
     from roost.classad.types import Code, Value
 
@@ -43,7 +43,7 @@ def translate(expr: Expr) -> Code:
         case Literal():
             return constant(expr.value)
         case Reference():
-            return _reference(expr.key)
+            return _reference(expr.key, Frame.read)
         case RootReference():
             return lambda frame: frame.root().select(expr.key)
         case Selection(children=(Reference(key=scope),)) if scope in SCOPES:
@@ -80,11 +80,11 @@ def constant(value: Value) -> Code:
     return lambda frame: value
 
 
-def _reference(name: str) -> Code:
+def _reference(name: str, search: Callable[[Frame, str], Value]) -> Code:
     def read(frame: Frame) -> Value:
         field = frame.scope.lookup(name)
         if field is None:
-            return frame.read(name)
+            return search(frame, name)
         if type(field) in NUMBERS or (type(field) is str and len(field) < SHORT):
             return field  # type: ignore[return-value]
         return frame.resolve(field)
@@ -94,7 +94,7 @@ def _reference(name: str) -> Code:
 
 def _scoped(scope: str, name: str) -> Code:
     def read(frame: Frame) -> Value:
-        if scope not in ("my", "target") and frame.find(scope):  # An ad may have an attribute named Root or Parent.
+        if scope != "target" and frame.find(scope):  # An ad may have an attribute named Root or Parent.
             return _select(frame.read(scope), name, frame)
         there = frame.named(scope)
         return UNDEFINED if there is None else there.select(name)
@@ -105,7 +105,7 @@ def _scoped(scope: str, name: str) -> Code:
             return field  # type: ignore[return-value]
         return read(frame) if field is None else frame.opposite().resolve(field)
 
-    return read_target if scope == "target" else read
+    return {"my": _reference(name, Frame.select), "target": read_target}.get(scope, read)
 
 
 def _select(base: Value, name: str, frame: Frame) -> Value:

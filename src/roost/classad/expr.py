@@ -6,6 +6,7 @@ precedence is one node with many children, so that a constraint of ten thousand 
 
 from __future__ import annotations
 
+import os
 from functools import lru_cache
 
 from roost.classad.limits import CHARACTERS_PER_STEP, LEVELS_PER_CONTAINER
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
     from roost.classad.types import Code, Scope, Value
 
-LONGEST_CACHED = 2000
+LONGEST_CACHED = 1000
 
 
 class ClassAdSyntaxError(InputError):
@@ -208,6 +209,15 @@ class Record(Expr):
         self.names = tuple(names)
 
 
+def checked_text(text: str) -> str:
+    """Refuse what stands for no bytes, and so could never be printed. Only a `\\u` escape in JSON can bring that in."""
+    try:
+        os.fsencode(text)
+    except UnicodeEncodeError as error:
+        raise ClassAdSyntaxError(f"{text[error.start]!a} is not a character") from None
+    return text
+
+
 def parse(text: str, *, old: bool = False) -> Expr:
     """Read one expression. In the `old` syntax of submit files, a backslash escapes nothing but a quote."""
     return _parse_cached(text, old) if len(text) <= LONGEST_CACHED else _parse(text, old)
@@ -219,7 +229,7 @@ def _parse(text: str, old: bool) -> Expr:
     return Parser(text, old=old).whole_expression()
 
 
-_parse_cached = lru_cache(maxsize=4096)(_parse)
+_parse_cached = lru_cache(maxsize=1024)(_parse)
 
 
 def simplify(expr: Expr) -> Value | Expr:

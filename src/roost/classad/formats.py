@@ -20,7 +20,7 @@ def format_ad(ad: Mapping[str, Value | Expr], style: str) -> str:
     if style == "old":
         return "".join(f"{OLD.name(name)} = {OLD.write(field)}\n" for name, field in attributes)
     if style == "new":
-        return NEW.record(attributes) + "\n"
+        return "[ " + "; ".join(f"{NEW.name(name)} = {NEW.write(field)}" for name, field in attributes) + " ]\n"
     if style == "json":
         from roost.classad.json_format import write_json
 
@@ -38,7 +38,7 @@ def spelled_out(field: Value | Expr) -> Value | Expr | list[Expr]:
         return field.value
     if isinstance(field, ListOf):
         return list(field.children)
-    return ad_of(field) if isinstance(field, Record) else field
+    return Ad(NEW.ordered(ad_of(field).items())) if isinstance(field, Record) else field
 
 
 def ad_of(record: Record) -> Ad:

@@ -26,8 +26,9 @@ class OverLimit(Exception):
 
 
 class Meter:
-    __slots__ = ("depth", "steps")
+    __slots__ = ("active", "depth", "steps")
 
+    active: set[tuple[int, int, int]]  # The attributes under evaluation, each with its two ads.
     depth: int
     steps: int
 
@@ -48,6 +49,7 @@ class Frame:
     """`scope` is the ad that the running expression belongs to. If that ad is nested, `outer` is the one around it."""
 
     __slots__ = ("meter", "outer", "scope", "target")
+    falls_back_on_target = True
 
     def __init__(self, scope: Scope, target: Scope, outer: Frame | None, meter: Meter) -> None:
         self.scope = scope
@@ -56,7 +58,7 @@ class Frame:
         self.meter = meter
 
     def inner(self, scope: Scope) -> Frame:
-        return Frame(scope, self.target, self, self.meter)
+        return NestedFrame(scope, self.target, self, self.meter)
 
     def root(self) -> Frame:
         frame = self
@@ -101,7 +103,7 @@ class Frame:
     def find_anywhere(self, name: str) -> tuple[Value | Expr, Frame] | None:
         """Like `find`, and then look in the target."""
         found = self.find(name)
-        if found is None and (field := self.target.lookup(name)) is not None:
+        if found is None and self.falls_back_on_target and (field := self.target.lookup(name)) is not None:
             return field, self.opposite()
         return found
 
@@ -120,9 +122,14 @@ class Frame:
         """The value of an attribute of this frame's ad."""
         meter = self.meter
         if isinstance(field, Expr):
+            key = id(field), id(self.scope), id(self.target)
+            if key in meter.active:
+                return UNDEFINED  # It is defined in terms of itself.
+            meter.active.add(key)
             meter.descend(field.height + 1, field.steps + STEPS_PER_ATTRIBUTE)
             value = field.code()(self)
             meter.depth -= field.height + 1
+            meter.active.remove(key)
             return value
         if isinstance(field, str):
             meter.charge(len(field) // CHARACTERS_PER_STEP)
@@ -132,6 +139,11 @@ class Frame:
         elif isinstance(field, Ad):
             return BoundAd(self.inner(field))
         return field
+
+
+class NestedFrame(Frame):
+    __slots__ = ()
+    falls_back_on_target = False
 
 
 class BoundAd(Ad):
@@ -163,9 +175,10 @@ def runner(expr: Expr) -> Callable[[Scope | None, Scope | None], Value]:
         meter = Meter()
         meter.steps = steps
         meter.depth = height
+        meter.active = set()
         try:
             return code(Frame(NOBODY if my is None else my, NOBODY if target is None else target, None, meter))
-        except (OverLimit, RecursionError, UnicodeEncodeError):  # A caller's stack may have been deep already.
+        except (OverLimit, RecursionError):  # A caller's stack may have been deep already.
             return ERROR
 
     return run

@@ -7,7 +7,7 @@ import math
 import re
 
 from roost.classad.ad import Ad
-from roost.classad.expr import ClassAdSyntaxError, Expr, parse, simplify
+from roost.classad.expr import ClassAdSyntaxError, Expr, checked_text, parse, simplify
 from roost.classad.formats import spelled_out
 from roost.classad.limits import MAX_NESTING
 from roost.classad.printer import EXACT, NEW, OLD
@@ -53,13 +53,13 @@ def read_json(text: str) -> list[Ad]:
             for item in found if isinstance(found, list) else [found]:
                 if not isinstance(item, dict):
                     raise ClassAdSyntaxError("in JSON an ad is an object", fix='write {"Name": value}')
-                ads.append(Ad((_checked(name), _field(value)) for name, value in item.items()))
+                ads.append(Ad((checked_text(name), _field(value)) for name, value in item.items()))
     except json.JSONDecodeError as fault:
         error = ClassAdSyntaxError(f"cannot read the JSON: {fault.msg}")
         error.line = fault.lineno
         raise error from None
     except (RecursionError, ValueError):
-        raise ClassAdSyntaxError("the JSON nests too deeply, or has a number or a character out of range") from None
+        raise ClassAdSyntaxError("the JSON nests too deeply, or has a number with too many digits") from None
     return ads
 
 
@@ -69,23 +69,18 @@ def _marked(match: re.Match[str]) -> str:
     return '"' + _MARK + string.removeprefix('"\\/Expr(').removesuffix(')\\/"') + '"' if is_expression else string
 
 
-def _checked(text: str) -> str:
-    text.encode(errors="surrogateescape")
-    return text
-
-
 def _field(value: object, depth: int = 0) -> Value | Expr:
     if depth > MAX_NESTING:
         raise RecursionError
     match value:
         case str():
-            return simplify(parse(_checked(value[1:]))) if value.startswith(_MARK) else _checked(value)
+            return simplify(parse(value[1:])) if value.startswith(_MARK) else checked_text(value)
         case int():
             return value if INT_MIN <= value <= INT_MAX else float(str(value))
         case float():
             return value
         case dict():
-            return parse(EXACT.record((_checked(name), _field(item, depth + 1)) for name, item in value.items()))
+            return parse(EXACT.record((checked_text(name), _field(item, depth + 1)) for name, item in value.items()))
         case list():
             return parse("{" + ",".join([EXACT.write(_field(item, depth + 1)) for item in value]) + "}")
     return UNDEFINED

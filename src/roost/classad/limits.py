@@ -8,8 +8,9 @@ MAX_TOKENS = 200_000
 MAX_NESTING = 200  # Levels of the tree. A run of operators of one precedence, however long, is one level.
 LEVELS_PER_CONTAINER = 3  # A list or an ad counts for more, because its value nests too and must be printed.
 
-MAX_DEPTH = 600  # Levels of all the attributes under evaluation at once. This is what ends a circular reference.
+MAX_DEPTH = 600  # Levels of all the attributes under evaluation at once.
 MAX_STEPS = 500_000  # A step is one node or list item, or a few characters.
 CHARACTERS_PER_STEP = 32
 STEPS_PER_SECOND = 2_000_000  # What the time spent in a regular expression counts for.
 MAX_PATTERN_CHARACTERS = 20_000  # Of a regular expression, also with its counted repeats written out.
+MAX_PATTERN_TIMES_SUBJECT = 5_000_000  # The product of the lengths of a regular expression and what it searches.

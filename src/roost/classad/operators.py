@@ -126,7 +126,7 @@ def _negate(value: Value) -> Value:
         return wrap(-value)
     if isinstance(value, float):
         return -value
-    return RelTime(-value.seconds) if isinstance(value, RelTime) else mismatch(value)
+    return span_of(-value.seconds) if isinstance(value, RelTime) else mismatch(value)
 
 
 def _not(value: Value) -> Value:

@@ -22,6 +22,7 @@ from roost.classad.expr import (
     Selection,
     Subscript,
     Unary,
+    checked_text,
 )
 from roost.classad.limits import MAX_CHARACTERS, MAX_NESTING, MAX_TOKENS
 from roost.classad.values import ERROR, INT_MAX, INT_MIN, UNDEFINED
@@ -54,7 +55,7 @@ class Parser:
     """`kind` and `token` describe the next token. The kind of an operator or a bracket is its own text."""
 
     def __init__(self, text: str, *, old: bool = False) -> None:
-        self.text = text
+        self.text = checked_text(text)
         self.old = old
         self.kind = self.token = ""
         self.start = self.end = 0
@@ -169,6 +170,8 @@ class Parser:
         if self.kind != "number":
             raise self._expected("a number")
         digits = self.token
+        if self.text.startswith(".", self.end) and digits.isdigit():
+            raise self._fault(f"no digit follows the point after {quote(digits)}", "add a 0, or remove the point")
         if not digits.isdigit():
             value = float(sign + digits)
         elif digits[0] == "0" and digits != "0" and not sign:
@@ -192,21 +195,20 @@ class Parser:
         raise self._expected("a name")
 
     def _unquoted(self) -> str:
-        try:
-            text = lexer.unquote(self.token, self.old)
-        except UnicodeEncodeError:
-            raise self._fault("a string holds half of a surrogate pair") from None
+        text = lexer.unquote(self.token, self.old)
         if text.count("\0") > self.token.count("\0"):
             raise self._fault("a string cannot hold \\0", "write \\\\ for a backslash")
         self._advance()
         return text
 
     def _items(self, closer: str) -> list[Expr]:
-        items = []
-        while not self._accept(closer):
+        if self._accept(closer):
+            return []
+        items = [self._expression()]
+        while self._accept(",") or (closer == ")" and self._accept(";")):
             items.append(self._expression())
-            if not (self.kind == closer or self._accept(",") or (closer == ")" and self._accept(";"))):
-                raise self._expected(f"',' or '{closer}'")
+        if not self._accept(closer):
+            raise self._expected(f"',' or '{closer}'")
         return items
 
     def _record(self) -> Record:

@@ -29,10 +29,13 @@ from roost.classad.values import AbsTime, RelTime, Special, WrittenList
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
+    from typing import TypeVar
 
     from roost.classad.types import Value
 
-RESERVED = frozenset({"error", "false", "is", "isnt", "true", "undefined"})
+    T = TypeVar("T")
+
+RESERVED = frozenset({"error", "false", "is", "isnt", "parent", "true", "undefined"})
 NOT_FINITE = {"inf": 'real("INF")', "-inf": 'real("-INF")', "nan": 'real("NaN")'}
 ESCAPES = {
     **{code: f"\\{code:03o}" for code in (*range(1, 32), 127)},
@@ -74,7 +77,8 @@ class Notation:
             case RootReference():
                 return f".{self.name(expr.name)}"
             case Selection():
-                return f"{parts[0]}.{self.name(expr.name)}"
+                gap = " " if parts[0].lstrip("-").isdigit() else ""  # Or the point would be the number's.
+                return f"{parts[0]}{gap}.{self.name(expr.name)}"
             case Call():
                 return f"{self.name(expr.name)}({','.join(parts)})"
             case Subscript():
@@ -98,7 +102,11 @@ class Notation:
         return self._bracketed([(name, self.write(field)) for name, field in attributes])
 
     def _bracketed(self, attributes: Iterable[tuple[str, str]]) -> str:
-        return "[ " + "; ".join(f"{self.name(name)} = {text}" for name, text in attributes) + " ]"
+        return "[ " + "; ".join(f"{self.name(name)} = {text}" for name, text in self.ordered(attributes)) + " ]"
+
+    def ordered(self, attributes: Iterable[tuple[str, T]]) -> Iterable[tuple[str, T]]:
+        """HTCondor keeps an ad's attributes by the length of their names, and then alphabetically."""
+        return sorted(attributes, key=lambda attribute: (len(attribute[0]), attribute[0].lower()))
 
     def name(self, name: str) -> str:
         if name.isascii() and name.isidentifier() and name.lower() not in RESERVED:
@@ -144,6 +152,9 @@ class ExactNotation(Notation):
         if isinstance(expr, Literal) and isinstance(expr.value, float):
             return str(expr.value).replace("inf", "1e999")  # Only a literal that is too large can be infinite.
         return super().tree(expr)
+
+    def ordered(self, attributes: Iterable[tuple[str, T]]) -> Iterable[tuple[str, T]]:
+        return attributes
 
     def escape(self, text: str) -> str:
         return text.translate(ESCAPES)

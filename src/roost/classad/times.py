@@ -8,7 +8,7 @@ import time
 from roost.classad.values import LONGEST_TIME, AbsTime, RelTime
 
 _ZONE = r"(?a)(?:[zZ]|([-+])(\d\d):?(\d\d))\Z"
-_MOMENT = r"(?a)\D*+(\d{4})" + r"(?:\D*+(\d\d))?+" * 5 + r"\D*+"
+_MOMENT = r"(?a)\D*+(\d{4})" + r"(?:\D*+(\d\d?+))?+" * 5 + r"\D*+"
 _LENGTH = r"(?ai)(-?)(?:(\d++)[d+])?(?:(\d++)(?:h|:(?=\d*+[:m])))?(?:(\d++)[m:])?(?:(\d++\.?\d*+|\.\d++)s?)?"
 
 
@@ -34,7 +34,7 @@ def time_text(value: AbsTime | RelTime) -> str:
         zone = f"{'+' if value.offset > 0 else '-'}{hours:02}:{minutes:02}"
         return time.strftime("%Y-%m-%dT%H:%M:%S", calendar_of(value)) + zone
     days, hours, minutes, seconds = parts_of(value.seconds)
-    text = f"{seconds:02g}"
+    text = f"{seconds:09.6f}".rstrip("0").removesuffix(".")
     if days or hours or minutes:
         text = f"{minutes:02}:{text}"
     if days or hours:

@@ -80,7 +80,7 @@ def moment_at(seconds: int, offset: int) -> AbsTime | Special:
 
 
 def span_of(seconds: float) -> RelTime | Special:
-    return RelTime(seconds) if abs(seconds) <= LONGEST_TIME else ERROR
+    return RelTime(seconds or 0.0) if abs(seconds) <= LONGEST_TIME else ERROR
 
 
 class WrittenList(list["Value"]):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from roost.classad.expr import ClassAdSyntaxError, Expr, parse
+from roost.classad.expr import ClassAdSyntaxError, Expr, checked_text, parse
 from roost.classad.printer import EXACT
 from roost.classad.values import INT_MAX, INT_MIN, UNDEFINED
 
@@ -24,7 +24,9 @@ def from_wire(field: object) -> Value | Expr:
     match field:
         case None:
             return UNDEFINED
-        case str() | float():
+        case str():
+            return field if field.isascii() else checked_text(field)
+        case float():
             return field
         case int() if INT_MIN <= field <= INT_MAX:
             return field

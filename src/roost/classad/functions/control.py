@@ -103,12 +103,17 @@ def _outside_names(field: Value | Expr, frame: Frame) -> list[str]:
             continue
         frame.meter.charge(expr.steps * STEPS_PER_WALKED_NODE)
         for scope, node in reads(expr):
-            if scope == "target" or (found := frame.find(node.key)) is None:
+            if (found := (frame.opposite() if scope == "target" else frame).find(node.key)) is None:
                 outside.setdefault(f"{scope == 'target'}.{node.key}", node.name)
-            elif node.key not in followed:
+            elif scope != "target" and node.key not in followed:
                 followed.add(node.key)
                 pending.append(found[0])
     return [outside[key] for key in sorted(outside)]
+
+
+def _as_top(frame: Frame) -> Frame:
+    """The same place, but where a name that is not found is looked for in the target, as at the top of an ad."""
+    return Frame(frame.scope, frame.target, frame.outer, frame.meter)
 
 
 def _in_each(expr: Expr, contexts: Expr) -> Code:
@@ -120,7 +125,7 @@ def _in_each(expr: Expr, contexts: Expr) -> Code:
         items = ads(frame)
         if not isinstance(items, list):
             return mismatch(items)
-        return [item.frame.resolve(field) if isinstance(item, BoundAd) else mismatch(item) for item in items]
+        return [_as_top(item.frame).resolve(field) if isinstance(item, BoundAd) else mismatch(item) for item in items]
 
     return evaluate
 

@@ -14,7 +14,7 @@ from functools import lru_cache
 from roost.classad.frames import OverLimit
 from roost.classad.functions.table import LIST, STRING, always_error, check_length, function
 from roost.classad.functions.words import words
-from roost.classad.limits import MAX_PATTERN_CHARACTERS, MAX_STEPS, STEPS_PER_SECOND
+from roost.classad.limits import MAX_PATTERN_CHARACTERS, MAX_PATTERN_TIMES_SUBJECT, MAX_STEPS, STEPS_PER_SECOND
 from roost.classad.values import UNDEFINED
 
 TYPE_CHECKING = False
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from roost.classad.frames import Frame
     from roost.classad.types import Value
 
-STEPS_PER_PATTERN_CHARACTER = 10
+STEPS_PER_PATTERN_CHARACTER = 5
 STEPS_PER_SEARCH = 5
 FLAGS = {"i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.VERBOSE}  # The same numbers in `regex`.
 _QUOTING = rb"(?s)\\Q(.*?)(?:\\E|\Z)|\\."
@@ -88,6 +88,8 @@ class Searcher:
         self.meter.charge(size)
 
     def matches(self, subject: bytes) -> Iterator[regex.Match[bytes]]:
+        if len(subject) * len(self.pattern.pattern) > MAX_PATTERN_TIMES_SUBJECT:
+            raise OverLimit  # The timeout is looked at only between passes over the subject.
         found = self.pattern.finditer(subject, timeout=(MAX_STEPS - self.meter.steps) / STEPS_PER_SECOND)
         while True:
             started = time.thread_time()

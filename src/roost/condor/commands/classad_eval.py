@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 
 from roost.classad import Ad, ClassAdSyntaxError, Expr, parse, unparse
@@ -10,76 +9,77 @@ from roost.classad.expr import Record
 from roost.classad.formats import ad_of, each_ad, parse_assignment
 from roost.classad.parser import CONSTANTS
 from roost.classad.printer import NEW
-from roost.errors import QUOTE_LIMIT, InputError, RoostError
+from roost.client import command
+from roost.condor.flags import DIFFERENT, Command, Flag, Given
+from roost.errors import QUOTE_LIMIT, InputError
 
-USAGE = """\
-Usage: classad_eval [options] <ad|assignment|expression> ...
-
-    '[ a = 1; b = 2 ]'    Add these attributes to the context ad
-    'a = 1'               Add one attribute to the context ad
-    'a + b'               Print the context ad, then the value of this expression
-
-    -[my-]file <path>     Replace the context ad with the first ad in this file (old, new or JSON)
-    -target-file <path>   Take the TARGET ad from this file
-    -quiet                From here on, do not print the context ad
-    -debug                From here on, list on stderr the attributes that each expression reads
-    -help                 Print this text
-"""
-OPTIONS = ("file", "my-file", "target-file", "quiet", "debug", "help")
+COMMAND = Command(
+    "classad_eval",
+    "[flags] AD|ASSIGNMENT|EXPRESSION...",
+    "Print the value of each expression. An ad, '[ a = 1; b = 2 ]', or an assignment, 'a = 1', adds to the context.",
+    (
+        Flag("f|ile m|y-file", "PATH", "Replace the context with the first ad in this file: old, new or JSON."),
+        Flag("t|arget-file", "PATH", "Take the TARGET ad from this file."),
+        Flag("q|uiet", "", "From here on, do not print the context before each value."),
+        Flag("d|ebug", "", "From here on, list on stderr the attributes that each expression reads.", DIFFERENT),
+    ),
+)
 BAD_USAGE = 255
 MAX_FILE_BYTES = 64 * 2**20
 
 
-def run(arguments: list[str]) -> None:
-    if not arguments:
-        raise InputError("nothing to evaluate", fix=USAGE.rstrip(), status=BAD_USAGE)
+def main() -> int:
+    return command.run(COMMAND.name, evaluate_all)
+
+
+def evaluate_all(arguments: list[str]) -> int:
     my, target = Ad(), None
-    quiet = debug = False
-    rest = iter(arguments)
-    for argument in rest:
-        match option_in(argument):
-            case "help":
-                print(USAGE.rstrip())
-                return
-            case "quiet":
-                quiet = True
-            case "debug":
-                debug = True
-            case "file" | "my-file":
-                my = first_ad(argument, next(rest, None))
-            case "target-file":
-                target = first_ad(argument, next(rest, None))
-            case _:
-                name, expr = read_argument(argument)
-                if name is not None:
-                    my[name] = expr
-                elif isinstance(expr, Record):
-                    my.update(ad_of(expr))
-                else:
-                    for ad in () if quiet else (my, target):
-                        if ad is not None:
-                            print(unparse(ad))
-                    for scope, name in sorted(expr.references) if debug else ():
-                        reference = parse(f"{scope}.{NEW.name(name)}".removeprefix("."))
-                        print(f"{reference} = {unparse(reference.evaluate(my, target))}", file=sys.stderr)
-                    print(unparse(expr.evaluate(my, target)))
+    switches = set()
+    for given in read_line(arguments):
+        if given.name == "file":
+            my = first_ad(given.values[0])
+        elif given.name == "target-file":
+            target = first_ad(given.values[0])
+        elif given.name:
+            switches.add(given.name)
+        else:
+            name, expr = read_operand(given.values[0].strip())
+            if name is not None:
+                my[name] = expr
+            elif isinstance(expr, Record):
+                my.update(ad_of(expr))
+            else:
+                show(expr, my, target, switches)
+    return 0
 
 
-def option_in(argument: str) -> str | None:
-    """An option may be shortened. A dash before anything but a word, as in `-17` or `-(x)`, is a minus sign."""
-    word = argument.removeprefix("-").removeprefix("-")
-    if word == argument or not word.replace("-", "_").isidentifier():
-        return None
-    for option in OPTIONS:
-        if option.startswith(word.lower()):
-            return option
-    if word.lower() in CONSTANTS:
-        return None
-    fix = f"see -help; to negate an attribute, write '({argument})'"
-    raise InputError(f"unknown option {argument}", fix=fix, status=BAD_USAGE)
+def show(expr: Expr, my: Ad, target: Ad | None, switches: set[str]) -> None:
+    if "quiet" not in switches:
+        print(*(unparse(ad) for ad in (my, target) if ad is not None), sep="\n")
+    if "debug" in switches:
+        for scope, name in sorted(expr.references):
+            reference = parse(f"{scope}.{NEW.name(name)}".removeprefix("."))
+            print(f"{reference} = {unparse(reference.evaluate(my, target))}", file=sys.stderr)
+    print(unparse(expr.evaluate(my, target)))
 
 
-def read_argument(text: str) -> tuple[str | None, Expr]:
+def read_line(arguments: list[str]) -> list[Given]:
+    try:
+        if not arguments:
+            raise COMMAND.misuse("nothing to evaluate")
+        return COMMAND.parse([" " + word if is_negation(word) else word for word in arguments]).given
+    except InputError as error:
+        error.status = BAD_USAGE
+        raise
+
+
+def is_negation(argument: str) -> bool:
+    """In `-true` and `-x + 1` the dash is a minus sign. Only a lone word can be a flag."""
+    word = argument.lstrip("-")
+    return word != argument and word != "" and (word.lower() in CONSTANTS or not word.replace("-", "").isidentifier())
+
+
+def read_operand(text: str) -> tuple[str | None, Expr]:
     try:
         return parse_assignment(text) or (None, parse(text))
     except ClassAdSyntaxError as error:
@@ -88,26 +88,9 @@ def read_argument(text: str) -> tuple[str | None, Expr]:
         raise
 
 
-def first_ad(option: str, path: str | None) -> Ad:
-    if path is None:
-        raise InputError(f"{option} needs the name of a file", status=BAD_USAGE)
+def first_ad(path: str) -> Ad:
     try:
-        with open(path, "rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-        if len(content) > MAX_FILE_BYTES:
-            raise InputError(f"is larger than {MAX_FILE_BYTES >> 20} MiB", where=path, fix="save only the ad you need")
-        return next(each_ad(os.fsdecode(content)), Ad())
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+        return next(each_ad(command.read_text(path, MAX_FILE_BYTES)), Ad())
     except ClassAdSyntaxError as error:
         error.where = f"{path}:{error.line}"
         raise
-
-
-def main() -> int:
-    try:
-        run(sys.argv[1:])
-    except RoostError as error:
-        print(f"classad_eval: {error}", file=sys.stderr)
-        return error.status
-    return 0
