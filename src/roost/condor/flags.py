@@ -11,7 +11,7 @@ A flag takes one dash or two, may be cut short, may carry `:modifiers`, and may 
     line = COMMAND.parse(arguments)
     "af" in line, line.value("constraint"), line.values("constraint"), line.operands, line.given
 
-A flag is known by its first spelling in full. Where abbreviations overlap, a full spelling wins, and then the first row.
+A flag is known by its first spelling in full. Where spellings overlap, a full one wins, and then the first row.
 """
 
 from __future__ import annotations
