@@ -17,7 +17,8 @@ LEAVES = {
     '"007"|"true"|Name|Owner',
     "B": "true|false|Idle|Fits|TRUE|undefined",
     "L": '{}|{1, 2, 3}|{2.5, 1}|{"a", "B"}|{1, undefined, 4}|{true, 0}|Tags|{3, "a"}',
-    "T": 'absTime(1700000000, 3600)|absTime(86400)|absTime("2020-02-29T01:02:03-06:30")|absTime("1999-12-31T23:59:00-00:00")',
+    "T": 'absTime(1700000000, 3600)|absTime(86400)|absTime("2020-02-29T01:02:03-06:30")'
+    '|absTime("1999-12-31T23:59:00-00:00")',
     "D": "relTime(0)|relTime(59)|relTime(3725)|relTime(-90061)",
     "A": "undefined|error|Missing|Broken|MY.Request|TARGET.Cpus|Gpu.Missing|Gpu.Name|Loop|Ping|Pong",
 }

@@ -105,6 +105,7 @@ def test_the_clock_can_be_replaced():
         ('regexp("^[[:alpha:]]++\\\\Q.*\\\\E\\\\z", "ab.*")', "true"),
         ('regexp("^([0-9a-f]{2}:){5}[0-9a-f]{2}$", "00:1a:2b:3c:4d:5e")', "true"),
         ('regexp("^(\\\\w+)#(\\\\d+)[.](\\\\d+)#\\\\d{10}$", "head#1.0#1798214015")', "true"),
+        (r'regexp("(?<n>a)\\k<n>\\g{1}\\h\\x{41}\\Z", "aaa A\n")', "true"),
         ('replaceAll("x*", "ab", "-")', '"-a-b-"'),
         ('regexps("(a)|(b)", "a", "[\\\\2]")', '"[]"'),
         ("([a = b; b = a + a].a)", "undefined"),

@@ -107,7 +107,7 @@ def _time_arithmetic(symbol: str, left: Value, right: Value) -> Value:
             return span_of(a - b)
         case RelTime(seconds=a), "+", RelTime(seconds=b):
             return span_of(a + b)
-        case RelTime(seconds=a), "*" | "/", int(b) | float(b):
+        case RelTime(seconds=a), "*" | "/", int(b) | float(b) if not isinstance(b, bool):
             return span_of(a * b if symbol == "*" else _real_quotient(a, b))
     return mismatch(left, right)
 

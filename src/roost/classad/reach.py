@@ -24,7 +24,7 @@ def survey(expr: Expr) -> tuple[frozenset[tuple[str, str]], bool]:
     return references, unforeseeable or _calls_volatile(expr)
 
 
-def reads(expr: Expr) -> list[tuple[str, Named]]:
+def reads(expr: Expr, *, fallbacks: bool = True) -> list[tuple[str, Named]]:
     """Each name that is read from an ad outside the expression, with its scope."""
     found: list[tuple[str, Named]] = []
     pending: list[tuple[Expr, tuple[frozenset[str], ...]]] = [(expr, ())]
@@ -40,7 +40,7 @@ def reads(expr: Expr) -> list[tuple[str, Named]]:
                 if key in ("my", "target"):
                     continue
                 found.append(("", base))  # An ad may have an attribute named Root or Parent.
-            case Selection():  # What a nested ad lacks is looked for in the ad around it.
+            case Selection() if fallbacks:  # What a nested ad lacks is looked for in the ad around it.
                 found += [(scope, node) for scope in _scopes_around(node)]
             case Record():
                 records = (*records, frozenset(name.lower() for name in node.names))

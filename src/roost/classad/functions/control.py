@@ -102,9 +102,9 @@ def _outside_names(field: Value | Expr, frame: Frame) -> list[str]:
         if not isinstance(expr := pending.pop(), Expr):
             continue
         frame.meter.charge(expr.steps * STEPS_PER_WALKED_NODE)
-        for scope, node in reads(expr):
+        for scope, node in reads(expr, fallbacks=False):
             if (found := (frame.opposite() if scope == "target" else frame).find(node.key)) is None:
-                outside.setdefault(f"{scope == 'target'}.{node.key}", node.name)
+                outside.setdefault(node.key, node.name)
             elif scope != "target" and node.key not in followed:
                 followed.add(node.key)
                 pending.append(found[0])

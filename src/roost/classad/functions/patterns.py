@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 STEPS_PER_PATTERN_CHARACTER = 5
 STEPS_PER_SEARCH = 5
 FLAGS = {"i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.VERBOSE}  # The same numbers in `regex`.
-_QUOTING = rb"(?s)\\Q(.*?)(?:\\E|\Z)|\\."
+_ESCAPE = rb"(?s)\\(?:Q(?P<quoted>.*?)(?:\\E|\Z)|(?:k<|[gk]\{)(?P<group>\w+)[>}]|x\{0*(?P<code>[0-9a-fA-F]{1,2})\}|.)"
 _ANY_ITEM = rb"(?s)(?P<repeat>\+|\{(?:[\s\d\x1c-\x1f\x85\xa0]|#[^\n]*+)*+)|."
 _ITEM = rb"(?s)\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*+\]?|" + _ANY_ITEM.removeprefix(b"(?s)")
 
@@ -39,12 +39,23 @@ def _compiled(pattern: str, options: str) -> tuple[regex.Pattern[bytes], int]:
     """Return the compiled pattern and its size."""
     import regex
 
-    source = re.sub(_QUOTING, lambda m: m[0] if m[1] is None else re.escape(m[1]), os.fsencode(pattern))
+    source = re.sub(_ESCAPE, _respelled, os.fsencode(pattern))
     size = _written_out(source)
     try:
         return regex.compile(source, sum(FLAGS[letter] for letter in options), cache_pattern=False), size
     except Exception as error:  # Some malformed patterns raise more than regex.error.
         raise ValueError from error
+
+
+def _respelled(escape: re.Match[bytes]) -> bytes:
+    """The few escapes that PCRE and `regex` write differently."""
+    if escape["quoted"] is not None:
+        return re.escape(escape["quoted"])
+    if escape["code"]:
+        return b"\\x" + escape["code"].zfill(2)
+    if escape["group"]:
+        return b"\\g<%s>" % escape["group"]
+    return rb"(?=\n?\Z)" if escape[0] == rb"\Z" else escape[0]
 
 
 def _written_out(source: bytes) -> int:
