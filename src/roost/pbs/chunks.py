@@ -1,4 +1,4 @@
-"""The shape of a job: Torque's `nodes=2:ppn=4+bigmem` and PBS Pro's `select=2:ncpus=4:mem=8gb` are both lists of chunks."""
+"""The shape of a job. Torque's `nodes=2:ppn=4+n7` and PBS Pro's `select=2:ncpus=4:mem=8gb` are both lists of chunks."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Chunk:
 
 
 def named(names: list[str]) -> str:
-    """An expression for the nodes that answer to all these names. As in Torque, a node's name is one of its properties."""
+    """An expression for the nodes that have all these names. As in Torque, a node's own is one of its properties."""
     return " && ".join(
         f"(TARGET.Machine == {name} || TARGET.ShortName == {name} || member({name}, TARGET.Properties))"
         for name in map(literal, names)

@@ -1,4 +1,4 @@
-"""Job ids: `12.head` is a job, `12[].head` an array and `12[3].head` one of its elements, which `condor_q` calls 12.3."""
+"""Job ids: `12.head` is a job, `12[].head` an array, and `12[3].head` the element that `condor_q` calls 12.3."""
 
 from __future__ import annotations
 

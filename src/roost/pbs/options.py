@@ -51,7 +51,7 @@ class Given:
         return self.all(letter)[-1]
 
     def get(self, letter: str, default: str = "") -> str:
-        return self[letter] if letter in self else default
+        return dict(self.pairs).get(letter, default)
 
     def all(self, letter: str) -> list[str]:
         return [value for name, value in self.pairs if name == letter]

@@ -15,7 +15,7 @@ _WIDTH = 78
 _TAB = 8
 
 _LINE_BREAKERS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160), 0x2028, 0x2029)}
-_NOT_IN_XML = {code: "\ufffd" for code in (*range(32), 0xFFFE, 0xFFFF)}
+_NOT_IN_XML = dict.fromkeys((*range(32), 0xFFFE, 0xFFFF), "?")
 _XML_ESCAPES = _NOT_IN_XML | {ord(mark): f"&#{ord(mark)};" for mark in "\t\n\r"}
 _XML_ESCAPES |= {ord("&"): "&amp;", ord("<"): "&lt;", ord(">"): "&gt;"}
 

@@ -1,4 +1,4 @@
-"""Torque's words and exit statuses for what the pool turns down. Scripts read these, so Roost's own reason follows them.
+"""Torque's words and exit statuses for what the pool turns down. Scripts read these; our own reason follows them.
 
 A command's exit status is the PBS error number modulo 256.
 """

@@ -76,6 +76,13 @@ RESOURCES = {resource.name: resource for resource in (
 )}
 # fmt: on
 
+# Torque stores these without a word, for the sake of Moab or of other machines. Any other name it refuses.
+_PASSED_BY_TORQUE = (
+    "advres arch cpuclock ddisk deadline depend dmem epilogue flags gattr geometry gmetric gres hostlist image jgroup "
+    "jobflags latency loglevel maxmem mics minpreempttime minprocspeed minwclimit mpparch mppdepth mpphost mpplabels "
+    "mppmem mppnodes mppnppn mppwidth nallocpolicy nodeset opsys os other partition pref procs_bitmap prologue qos "
+    "reqattr signal size software template termsig termtime tpn trig trl var vcores wcrequeue"
+)
 _PLACEMENTS = {"free": "free", "pack": "pack", "scatter": "scatter", "vscatter": "scatter"}
 _SHARING = {"excl": True, "exclhost": True, "shared": False}
 _RIVALS = {"nodes": "select", "select": "nodes", "gpus": "ngpus", "ngpus": "gpus"}
@@ -134,6 +141,10 @@ def amount(name: str, value: str) -> int:
     if kind == "time":
         return units.parse_duration(value)
     return units.parse_megabytes(value) if kind == "size" else units.parse_count(value)
+
+
+def known_to_torque(name: str) -> bool:
+    return name in RESOURCES or name in _PASSED_BY_TORQUE.split()
 
 
 def warnings(name: str, value: str) -> list[str]:

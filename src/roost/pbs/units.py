@@ -122,3 +122,14 @@ def parse_date(text: str, now: float) -> int:
         if len(date) > 2 or at >= now - now % 60:
             return at
     raise error
+
+
+def format_ranges(numbers: list[int]) -> str:
+    """`0-2,5`, as core numbers are shown."""
+    runs: list[list[int]] = []
+    for number in sorted(numbers):
+        if runs and number == runs[-1][1] + 1:
+            runs[-1][1] = number
+        else:
+            runs.append([number, number])
+    return ",".join(f"{first}-{last}" if first < last else str(first) for first, last in runs)
