@@ -67,7 +67,7 @@ class Branches:
 
 
 def holds(condition: str, is_defined: Callable[[str], bool]) -> bool:
-    """Decide an expanded condition: a truth, a number, `defined NAME`, `version >= X.Y[.Z]` or a constant expression."""
+    """Decide an expanded condition: a truth, `defined NAME`, `version >= X.Y[.Z]` or a constant expression."""
     text = condition.strip()
     negated = text.startswith("!")
     bare = text.removeprefix("!").strip()

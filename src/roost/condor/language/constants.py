@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 TRUTHS = {"true": True, "yes": True, "t": True, "1": True, "false": False, "no": False, "f": False, "0": False}
 # `$(Process) + 1` may be worked out for a million jobs, so sums of products do without the parser.
 _SMALL = r" *(?:0|[1-9][0-9]{0,7}) *"
-_SUM = rf"(?:{_SMALL}\*)?{_SMALL}(?:[-+](?:{_SMALL}\*)?{_SMALL}){{0,3}}"
+_SUM = rf"-?(?:{_SMALL}\*)?{_SMALL}(?:[-+](?:{_SMALL}\*)?{_SMALL}){{0,3}}"
 
 
 def evaluate(text: str) -> Value | None:
@@ -33,7 +33,7 @@ def number(text: str) -> int | float | None:
         return int(text)
     if re.fullmatch(_SUM, text):
         terms = text.replace(" ", "").replace("-", "+-").split("+")
-        return sum(math.prod(map(int, term.split("*"))) for term in terms)
+        return sum(math.prod(map(int, term.split("*"))) for term in terms if term)
     value = evaluate(text)
     return value if isinstance(value, (int, float)) and abs(value) < 2**63 else None
 

@@ -48,13 +48,16 @@ class Lines:
 
 
 def read_source(source: str) -> str:
-    """The text of a file, of standard input for "-", or that a command prints if `source` ends in "|"."""
-    if source.endswith("|"):
-        return _output_of(source[:-1].strip())
+    """As `read_file`, or what a command prints if `source` ends in "|"."""
+    return _output_of(source[:-1].strip()) if source.endswith("|") else read_file(source)
+
+
+def read_file(path: str) -> str:
+    """The text of a file, or of standard input for "-"."""
     try:
-        return read_text(source, MAX_FILE_BYTES)
+        return read_text(path, MAX_FILE_BYTES)
     except OSError as error:
-        raise InputError(f"Can't open file {quote(source)}: {error.strerror}", fix="check the name") from None
+        raise InputError(f"Can't open file {quote(path)}: {error.strerror}", fix="check the name") from None
 
 
 def _output_of(command: str) -> str:

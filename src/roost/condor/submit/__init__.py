@@ -1,0 +1,60 @@
+"""Submit files: from their text to the description that the server takes.
+
+`submission` reads the file. At each `queue` statement (`items`), `rules` turns the keys that are set (`keys`) into
+attributes. It does so for all the statement's jobs at once (`sheet`, `job`), so that the cost follows what differs
+between jobs, not their number.
+"""
+
+from __future__ import annotations
+
+import sys
+
+from roost.client.command import hint
+from roost.condor.submit.submission import Submission
+from roost.errors import InputError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from roost.client.connection import Connection
+    from roost.condor.submit.job import Remarks
+
+__all__ = ["check_file", "submit_file"]
+
+
+def submit_file(connection: Connection, path: str) -> int:
+    """Submit a file as it is, print its warnings, and return the cluster."""
+    submission = Submission(path, lambda: int(connection.call("reserve")["cluster"]))
+    _read(submission, path)
+    cluster = int(send(connection, submission)["cluster"])
+    show(submission.remarks)
+    return cluster
+
+
+def check_file(path: str) -> list[str]:
+    """All that is suspect in a file, without a pool. Raises InputError if the file would be refused."""
+    submission = Submission(path, lambda: 1)
+    _read(submission, path)
+    return submission.remarks.warnings + submission.remarks.hints
+
+
+def _read(submission: Submission, path: str) -> None:
+    submission.read_all(path)
+    if not submission.count:
+        raise InputError("its queue statements make no jobs", where=path, fix="\n".join(submission.remarks.warnings))
+    submission.warn_of_unused()
+
+
+def send(connection: Connection, submission: Submission) -> dict[str, Any]:
+    answer = connection.call("submit", description=submission.description(), cluster=submission.cluster)
+    for sentence in answer.get("hints", ()):
+        submission.remarks.hint(sentence)
+    return answer
+
+
+def show(remarks: Remarks) -> None:
+    for warning in remarks.warnings:
+        print("WARNING: " + warning.replace("\n", "\n         "), file=sys.stderr)
+    for sentence in remarks.hints:
+        hint(f"Hint: {sentence}")
