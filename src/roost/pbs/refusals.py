@@ -45,10 +45,10 @@ _SUBMIT_DETAILS = {
     "below_minimum": "cannot satisfy queue min {resource} requirement",
     "infeasible": "cannot locate feasible nodes "
     "(nodes file is empty, all systems are busy, or no nodes have the requested feature)",
-    "queue_disabled": "queue is disabled: {cause}",
-    "queue_full": "total number of jobs in queue exceeds the queue limit: {cause}",
-    "denied": "user ACL rejected the submitting user: {cause}",
-    "routed_only": "queue accepts only routed jobs, no direct submission: {cause}",
+    "queue_disabled": "queue is disabled: {who}",
+    "queue_full": "total number of jobs in queue exceeds the queue limit: {who}",
+    "denied": "{cause}",
+    "routed_only": "queue accepts only routed jobs, no direct submission: {who}",
 }
 _RESOURCE_NAMES = {
     "cputime": "cput",
@@ -73,12 +73,10 @@ def explained(error: RoostError) -> str:
     return "\n".join(filter(None, (error.cause, error.fix)))
 
 
-def submit_error(code: str, detail: str = "", *, about: str = "", fix: str = "", where: str = "") -> RoostError:
-    text = f"{message(code, detail)} {about}" if about else message(code, detail)
-    return RoostError(f"submit error ({text})", where=where, fix=fix, status=status(code))
-
-
-def refused_submission(refusal: RefusedError) -> RoostError:
+def refused_submission(refusal: RefusedError, user: str, where: str = "") -> RoostError:
+    """`user` is NAME@NODE, and `where` is the line that asked for what was refused, if that is known."""
     template = _SUBMIT_DETAILS.get(refusal.code, "")
-    detail = template.format(resource=_RESOURCE_NAMES.get(refusal.subject, refusal.subject), cause=refusal.cause)
-    return submit_error(refusal.code, detail, fix=refusal.fix if "{cause}" in template else explained(refusal))
+    resource = _RESOURCE_NAMES.get(refusal.subject, refusal.subject)
+    detail = template.format(resource=resource, cause=refusal.cause, who=f"user {user}, queue {refusal.subject}")
+    ours = refusal.fix if "{cause}" in template else f"{where}: " * bool(where) + explained(refusal)
+    return RoostError(f"submit error ({message(refusal.code, detail)})", fix=ours, status=status(refusal.code))

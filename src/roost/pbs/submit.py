@@ -86,10 +86,8 @@ class Submission:
                 self.dependencies.check_server(connection)
             answer = connection.call("submit", **self.request)
         except RefusedError as refusal:
-            error = refusals.refused_submission(refusal)
-            if place := self.wishes.place(*_CULPRITS.get(refusal.code, ())):
-                error.fix = f"{place}: {error.fix}"
-            raise error from None
+            caller, place = connection.call("info"), self.wishes.place(*_CULPRITS.get(refusal.code, ()))
+            raise refusals.refused_submission(refusal, f"{caller['user']}@{caller['node']}", place) from None
         for sentence in answer["hints"]:
             hint(f"qsub: {sentence}")
         return answer["cluster"], format_id(answer["cluster"], None, bool(self.array), answer["server"])
