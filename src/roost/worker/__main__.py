@@ -1,0 +1,26 @@
+"""`python -m roost.worker HOME`, which the node's supervisor starts."""
+
+import logging
+import os
+import sys
+
+import uvloop
+
+from roost.errors import RoostError
+from roost.home import Home
+from roost.worker.daemon import Worker
+
+
+def main() -> int:
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(name)s: %(message)s")
+    try:
+        worker = Worker(Home(sys.argv[1]))
+    except RoostError as error:
+        print(error, file=sys.stderr)
+        return os.EX_CONFIG
+    uvloop.run(worker.run())
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,139 @@
+"""What this machine offers: its hardware as far as we may use it, and the attributes that HTCondor would give it."""
+
+import contextlib
+import math
+import os
+import platform
+import re
+from collections.abc import Iterator
+
+import psutil
+
+from roost.classad import ClassAdSyntaxError, parse, simplify
+from roost.classad.wire import to_wire
+from roost.core.description import Field
+from roost.core.reports import Offer
+from roost.errors import RoostError
+from roost.settings import Settings
+from roost.worker.slots import divide
+
+MB = 1024 * 1024
+CGROUPS = "/sys/fs/cgroup"
+POLICY = frozenset({"start", "suspend", "continue", "preempt", "kill", "wantsuspend", "wantvacate", "rank"})
+ARCHITECTURES = {"x86_64": "X86_64", "i386": "INTEL", "i686": "INTEL", "ppc64": "PPC64"}  # Others keep their names.
+DISTRIBUTIONS = {
+    "almalinux": "AlmaLinux", "amzn": "AmazonLinux", "centos": "CentOS", "debian": "Debian", "fedora": "Fedora",
+    "opensuse-leap": "openSUSE", "rhel": "RedHat", "rocky": "Rocky", "scientific": "SL", "sles": "SLES",
+    "ubuntu": "Ubuntu",
+}  # fmt: skip
+
+
+def make_offer(settings: Settings, execute: str) -> Offer:
+    cpus, memory_mb = detect_cpus(), detect_memory_mb()
+    slots = []
+    if settings.worker:
+        totals = {
+            "cpus": settings.cpus or cpus,
+            "memory": settings.memory_mb or memory_mb,
+            "disk": _free_disk_kb(execute),
+            **{name.lower(): amount for name, amount in settings.resources.items()},
+        }
+        slots = divide(totals, settings.slots, static=settings.static_slots)
+    system = os.uname()
+    found = {
+        "OpSys": "LINUX",
+        "Arch": ARCHITECTURES.get(system.machine, system.machine),
+        **_distribution(),
+        "KernelVersion": system.release,
+        "Uname": " ".join(system),
+        "FileSystemDomain": settings.filesystem_domain or system.nodename,
+        "UidDomain": settings.uid_domain or system.nodename,
+        "HasFileTransfer": True,
+        "HasFileTransferPluginMethods": "file,http,https",
+        "DetectedCpus": cpus,
+        "DetectedMemory": memory_mb,
+        "TotalSwap": psutil.swap_memory().total // 1024,
+    }
+    own = {name: _field(name, text) for name, text in settings.attributes.items()}
+    replaced = {name.lower() for name in own}
+    attributes = {name: value for name, value in found.items() if name.lower() not in replaced} | own
+    return Offer(slots, attributes, settings.may_submit)
+
+
+def has_policy(offer: Offer) -> bool:
+    return any(name.lower() in POLICY and isinstance(field, dict) for name, field in offer.attributes.items())
+
+
+def _field(name: str, text: str) -> Field:
+    try:
+        return to_wire(simplify(parse(text, old=True)))
+    except ClassAdSyntaxError as error:
+        raise RoostError(f"cannot read the attribute {name}: {error}", fix="a string needs double quotes") from None
+
+
+def _distribution() -> dict[str, Field]:
+    try:
+        release = platform.freedesktop_os_release()
+    except OSError:
+        release = {}
+    name = DISTRIBUTIONS.get(release.get("ID", ""), "LINUX")
+    major, minor, *_ = map(int, [*re.findall(r"\d+", release.get("VERSION_ID", "")), 0, 0])
+    return {
+        "OpSysName": name,
+        "OpSysShortName": name,
+        "OpSysLongName": release.get("PRETTY_NAME", name),
+        "OpSysMajorVer": major,
+        "OpSysVer": major * 100 + minor,
+        "OpSysAndVer": f"{name}{major}",
+        "OpSysLegacy": "LINUX",
+    }
+
+
+def _free_disk_kb(execute: str) -> int:
+    try:
+        os.makedirs(execute, exist_ok=True)
+        return psutil.disk_usage(execute).free // 1024
+    except OSError as error:
+        raise RoostError(
+            f"cannot make the folder for jobs, {execute}: {error.strerror}",
+            fix="set `execute` (EXECUTE in a condor_config) to a folder that you can write",
+        ) from None
+
+
+def detect_cpus(root: str = CGROUPS, membership: str = "/proc/self/cgroup") -> int:
+    cpus = len(os.sched_getaffinity(0))
+    for folder in _cgroups("cpu", root, membership):
+        quota = _numbers(f"{folder}/cpu.max") or _numbers(f"{folder}/cpu.cfs_quota_us", f"{folder}/cpu.cfs_period_us")
+        if quota and quota[0] > 0:
+            cpus = min(cpus, math.ceil(quota[0] / quota[1]))
+    return cpus
+
+
+def detect_memory_mb(root: str = CGROUPS, membership: str = "/proc/self/cgroup") -> int:
+    limits = [psutil.virtual_memory().total]
+    for folder in _cgroups("memory", root, membership):
+        limits += _numbers(f"{folder}/memory.max") + _numbers(f"{folder}/memory.limit_in_bytes")
+    return min(limits) // MB
+
+
+def _cgroups(controller: str, root: str, membership: str) -> Iterator[str]:
+    """Our group and those above it, in version 1 or 2. A container may see its own group as the top."""
+    with contextlib.suppress(OSError), open(membership, "rb") as file:
+        for line in os.fsdecode(file.read()).splitlines():
+            _, controllers, path = line.split(":", 2)
+            if not controllers or controller in controllers.split(","):
+                parts = path.rstrip("/").split("/")
+                for depth in range(len(parts)):
+                    yield f"{root}/{controllers}" + "/".join(parts[: depth + 1])
+
+
+def _numbers(*paths: str) -> list[int]:
+    """Empty if a file is absent or says "max"."""
+    numbers: list[int] = []
+    try:
+        for path in paths:
+            with open(path, "rb") as file:
+                numbers += map(int, file.read().split())
+    except (OSError, ValueError):
+        return []
+    return numbers

@@ -1,0 +1,250 @@
+"""Start a task's program: its environment, folder and standard streams, and a login shell if it wants one.
+
+`posix_spawn` does not copy the keeper's memory, and it reports a failed `exec` as an error here. A job gets no
+descriptor beyond the three, since Python opens none that is inherited.
+"""
+
+import codecs
+import errno
+import os
+import pwd
+import shlex
+import sysconfig
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+from roost.core.reports import TaskId
+from roost.home import Home
+from roost.protocol.launch import Launch, Stream
+from roost.worker.scratch import JOB_AD, MACHINE_AD, Scratch
+from roost.worker.trouble import Step, TroubleError, failure
+from roost.worker.wire import KEEPER_VARIABLE
+
+THREAD_COUNTS = (
+    "CUBACORES", "GOMAXPROCS", "JULIA_NUM_THREADS", "MKL_NUM_THREADS", "NUMEXPR_NUM_THREADS", "OMP_NUM_THREADS",
+    "OMP_THREAD_LIMIT", "OPENBLAS_NUM_THREADS", "PYTHON_CPU_COUNT", "ROOT_MAX_THREADS", "TF_LOOP_PARALLEL_ITERATIONS",
+    "TF_NUM_THREADS",
+)  # fmt: skip
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+
+# A login profile may replace PATH, so the shell is told afterwards where Roost's commands are.
+EXTEND_PATH = {
+    "sh": 'case ":$PATH:" in *:{0}:*) ;; *) PATH="$PATH":{0}; export PATH;; esac',
+    "csh": 'setenv PATH "$PATH":{0}',
+    "tcsh": 'setenv PATH "$PATH":{0}',
+    "fish": "set -gx PATH $PATH {0}",
+}
+
+
+@cache
+def commands_folder() -> str:
+    folders = [sysconfig.get_path("scripts"), sysconfig.get_path("scripts", "posix_user")]
+    return next((folder for folder in folders if os.path.exists(f"{folder}/roost")), folders[0])
+
+
+def login_variables() -> dict[str, str]:
+    try:
+        account = pwd.getpwuid(os.getuid())
+        name, home, shell = account.pw_name, account.pw_dir, account.pw_shell
+    except KeyError:  # As in a container that runs under any id.
+        name, home, shell = str(os.getuid()), "/", ""
+    return {
+        "HOME": os.environ.get("HOME") or home,
+        "USER": name,
+        "LOGNAME": name,
+        "SHELL": shell or "/bin/sh",
+        "PATH": f"{SYSTEM_PATH}:{commands_folder()}",
+    }
+
+
+def has_program(launch: Launch) -> bool:
+    return launch.script is not None or bool(launch.command or (launch.inputs and launch.inputs.executable))
+
+
+def ad_files(launch: Launch) -> dict[str, str]:
+    """What the scratch folder starts with."""
+    files = {}
+    facts = launch.facts.values()
+    if "job_ad_file" in facts:
+        files[JOB_AD] = launch.job_ad
+    if "machine_ad_file" in facts:
+        files[MACHINE_AD] = launch.machine_ad
+    return files
+
+
+class Programs:
+    """Starts the programs of one keeper's tasks."""
+
+    def __init__(self, home: Home, keeper: str, scratch: Scratch) -> None:
+        self._scratch = scratch
+        self._login = login_variables()
+        self._last_word = {"ROOST_HOME": home.path, KEEPER_VARIABLE: keeper}
+        self._defaults: dict[int, dict[str, str]] = {}  # By number of cores.
+        self._null = os.open(os.devnull, os.O_RDWR)
+
+    def directory(self, launch: Launch) -> str:
+        return self._expand(launch.directory) or self._scratch.path
+
+    def environment(self, task: TaskId, launch: Launch) -> dict[str, str]:
+        if (defaults := self._defaults.get(launch.cpus)) is None:
+            defaults = self._defaults[launch.cpus] = self._login | dict.fromkeys(THREAD_COUNTS, str(launch.cpus))
+        scratch = self._scratch.path
+        variables = defaults | launch.environment
+        if launch.login_shell:
+            variables["SHELL"] = launch.login_shell
+        for name, fact in launch.facts.items():
+            if fact == "scratch":
+                variables[name] = scratch
+            elif fact == "job_ad_file":
+                variables[name] = f"{scratch}/{JOB_AD}"
+            elif fact == "machine_ad_file":
+                variables[name] = f"{scratch}/{MACHINE_AD}"
+            elif fact == "directory":
+                variables[name] = self.directory(launch)
+            else:
+                variables[name] = self._write("nodes", "".join(f"{node}\n" * lines for node, lines in launch.nodes))
+        variables["TMPDIR"] = variables["TMP"] = variables["TEMP"] = scratch
+        variables["ROOST_TASK"] = "{}.{}.{}.{}".format(*task)
+        variables.update(self._last_word)
+        return variables
+
+    def stream_paths(self, launch: Launch) -> tuple[str, str]:
+        """Where standard output and error are written on this node."""
+        stdout = self._output_path(launch.stdout, "stdout")
+        return stdout, stdout if launch.stderr == launch.stdout else self._output_path(launch.stderr, "stderr")
+
+    def start(self, task: TaskId, launch: Launch, *, append: bool) -> int:
+        """Return the process id. With `append`, the standard streams carry on from an earlier run."""
+        opened: list[int] = []
+        try:
+            variables = self.environment(task, launch)
+            directory = self.directory(launch)
+            try:
+                os.chdir(directory)
+            except OSError as error:
+                raise failure("directory", f"change to the folder '{directory}'", error) from None
+            stdin_path = self._stdin_path(launch)
+            stdout_path, stderr_path = self.stream_paths(launch)
+            umask = launch.outputs.umask if launch.outputs else None
+            write = os.O_WRONLY | os.O_CREAT | os.O_APPEND | (0 if append else os.O_TRUNC)
+            stdin = self._open(opened, stdin_path, "input", os.O_RDONLY, None)
+            stdout = self._open(opened, stdout_path, "output", write, umask)
+            stderr = stdout if stderr_path == stdout_path else self._open(opened, stderr_path, "error", write, umask)
+            program = self._program(launch)
+            argv = [program, *launch.arguments]
+            if launch.login_shell is not None:
+                program = launch.login_shell or self._login["SHELL"]
+                opened.append(stdin := _shell_input(program, argv, stdin_path))
+                argv = ["-" + os.path.basename(program)]
+            return spawn(program, argv, variables, (stdin, stdout, stderr), launch.nice)
+        except ValueError as error:  # A NUL in some string, or "=" in a variable's name.
+            raise TroubleError("execute", errno.EINVAL, f"Failed to execute '{launch.command}': {error}") from None
+        finally:
+            os.chdir("/")  # A keeper must not keep a user's file system busy.
+            for descriptor in opened:
+                os.close(descriptor)
+
+    def _program(self, launch: Launch) -> str:
+        if launch.script is not None:
+            return self._write("script", launch.script, 0o700)
+        if launch.inputs and launch.inputs.executable:
+            return f"{self._scratch.path}/{os.path.basename(launch.inputs.executable)}"
+        return launch.command
+
+    def _expand(self, path: str) -> str:
+        return self._login["HOME"] + path[1:] if path[:2] in ("~", "~/") else path
+
+    def _stdin_path(self, launch: Launch) -> str:
+        if launch.stdin.via == "direct":
+            return self._expand(launch.stdin.path)
+        sent = launch.inputs.stdin if launch.inputs else None
+        return f"{self._scratch.path}/{os.path.basename(sent or launch.stdin.path)}"
+
+    def _output_path(self, stream: Stream, name: str) -> str:
+        if stream.via != "direct":
+            return self._scratch.beside(name)
+        if stream.path.startswith("/"):
+            return stream.path
+        return os.path.join(self._scratch.path, self._expand(stream.path))
+
+    def _write(self, name: str, text: str, mode: int = 0o644) -> str:
+        path = self._scratch.beside(name)
+        try:
+            with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
+                file.write(os.fsencode(text))
+        except OSError as error:
+            raise failure("node", f"write '{path}'", error) from None
+        return path
+
+    def _open(self, opened: list[int], path: str, role: str, flags: int, umask: int | None) -> int:
+        if path == os.devnull:
+            return self._null
+        flags |= os.O_NONBLOCK | os.O_NOCTTY  # Opening a FIFO must not hang the keeper.
+        mode = 0o666 & ~(umask or 0)
+        try:
+            try:
+                descriptor = os.open(path, flags, mode)
+            except FileNotFoundError:
+                if not flags & os.O_CREAT:
+                    raise
+                os.makedirs(os.path.dirname(path), exist_ok=True)
+                descriptor = os.open(path, flags, mode)
+        except OSError as error:
+            ours = role != "input" and path.startswith(self._scratch.folder)
+            step: Step = "node" if ours else "stdin" if role == "input" else "stdout"
+            raise failure(step, f"open '{path}' as standard {role}", error) from None
+        opened.append(descriptor)
+        os.set_blocking(descriptor, True)
+        return descriptor
+
+
+def _shell_input(shell: str, argv: list[str], stdin_path: str) -> int:
+    """As in Torque, the login shell reads the command on its standard input: that works with every kind of shell, and
+    keeps it from replacing itself with the script, whose death by signal N it reports as 128 + N."""
+    extend_path = EXTEND_PATH.get(os.path.basename(shell), EXTEND_PATH["sh"]).format(shlex.quote(commands_folder()))
+    descriptor = os.memfd_create("command")
+    os.pwrite(descriptor, os.fsencode(f"{extend_path}\n{shlex.join(argv)} < {shlex.quote(stdin_path)}\n"), 0)
+    return descriptor
+
+
+def spawn(program: str, argv: list[str], variables: dict[str, str], streams: tuple[int, int, int], nice: int) -> int:
+    """Start a process in the current folder and in a process group of its own."""
+    if nice:
+        # Priority belongs to a thread and is inherited, and only root can regain it: spend a thread.
+        with ThreadPoolExecutor(1, initializer=os.nice, initargs=(max(nice, 0),)) as thread:
+            return thread.submit(spawn, program, argv, variables, streams, 0).result()
+    dup2 = os.POSIX_SPAWN_DUP2
+    actions = ((dup2, streams[0], 0), (dup2, streams[1], 1), (dup2, streams[2], 2))
+    try:
+        return os.posix_spawn(program, argv, variables, file_actions=actions, setpgroup=0)
+    except OSError as error:
+        step: Step = "node" if error.errno in (errno.EAGAIN, errno.ENOMEM) else "execute"
+        raise failure(step, f"execute '{program}'", error, _diagnose(program, error.errno)) from None
+
+
+def _diagnose(program: str, number: int | None) -> str:
+    """The kernel's reasons mislead: "No such file" may be about the interpreter, and a carriage return is invisible."""
+    if number == errno.E2BIG:
+        return "Its arguments and environment are too long; pass them in a file"
+    if not os.path.isfile(program):
+        return "It is a folder" if os.path.isdir(program) else ""
+    if not os.stat(program).st_mode & 0o111:
+        return f"It has no execute permission; run: chmod +x {shlex.quote(program)}"
+    try:
+        with open(program, "rb") as file:
+            line = file.readline(256)
+    except OSError:
+        return ""
+    if line.startswith(codecs.BOM_UTF8):
+        return "It starts with a byte-order mark, which hides its #! line; save it as UTF-8 without one"
+    if line.startswith(b"\x7fELF"):
+        causes = {errno.ENOENT: "Its dynamic loader is not on this machine", errno.ENOEXEC: "It is for another machine"}
+        return causes.get(number or 0, "")
+    if not line.startswith(b"#!"):
+        return "It has no #! line; begin it with one, such as #!/bin/sh" if number == errno.ENOEXEC else ""
+    if line.endswith(b"\r\n"):
+        return "Its #! line ends in CRLF (Windows line endings); convert it with dos2unix"
+    words = os.fsdecode(line[2:]).split()
+    if words and not os.path.exists(words[0]):
+        return f"Its interpreter '{words[0]}' is not on this machine; correct its #! line"
+    return ""

@@ -1,0 +1,187 @@
+"""A keeper's folder: its current task's scratch folder, and beside that the files which a job should not trip over.
+
+Making and deleting a folder with two files costs more than all else that we do for a short job. So a scratch folder
+that a job has left untouched is renamed for the next one, and its files are rewritten in place. Either way, the path
+that a job saw is gone before its end is reported.
+"""
+
+import contextlib
+import os
+import stat
+import sys
+
+from roost.core.reports import TaskId
+from roost.worker.trouble import failure
+
+JOB_AD = ".job.ad"
+MACHINE_AD = ".machine.ad"
+SECOND_NS = 1_000_000_000
+MOST_FILES_MEASURED = 20_000
+FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+
+
+class Scratch:
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self.path = ""
+        self._parked = f"{folder}/idle"
+        self._clean: tuple[int, int, int] | None = None  # The folder's inode, mode and time while nothing has changed.
+        self._files: dict[str, int] = {}  # Descriptors, by name.
+        self._sizes: dict[str, int] = {}
+        self._beside: set[str] = set()
+
+    def claim(self, task: TaskId, files: dict[str, str]) -> None:
+        """Make `path` a folder for this task that holds just these files."""
+        path = "{}/dir_{}_{}_{}_{}".format(self.folder, *task)
+        try:
+            if not (self.path and files.keys() == self._files.keys() and self._rename(path)):
+                self._create(path, list(files))
+            for name, text in files.items():
+                size = _overwrite(self._files[name], os.fsencode(text))
+                if size < self._sizes.get(name, 0):
+                    os.ftruncate(self._files[name], size)
+                self._sizes[name] = size
+        except OSError as error:
+            self._delete()
+            raise failure("node", f"make the scratch folder '{path}'", error) from None
+
+    def beside(self, name: str) -> str:
+        """A path outside the scratch folder that is deleted with it."""
+        self._beside.add(path := f"{self.folder}/{name}")
+        return path
+
+    def release(self) -> int:
+        """The task is over: return how many KB it left. `claim` or `park` must follow before its end is reported."""
+        untouched = self._untouched()
+        size_kb = 0 if untouched and not self._beside else self.size_kb()
+        while self._beside:
+            with contextlib.suppress(OSError):
+                os.unlink(self._beside.pop())
+        if not untouched:
+            self._delete()
+        return size_kb
+
+    def park(self) -> None:
+        if self.path and self.path != self._parked and not self._rename(self._parked):
+            self._delete()
+
+    def destroy(self) -> None:
+        self._delete()
+        remove_tree(self.folder)
+
+    def size_kb(self) -> int:
+        size = count = 0
+        folders = [self.folder]
+        while folders and count < MOST_FILES_MEASURED:
+            with contextlib.suppress(OSError), os.scandir(folders.pop()) as entries:
+                for entry in entries:
+                    count += 1
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.append(entry.path)
+                    else:
+                        size += entry.stat(follow_symlinks=False).st_size
+        return -(-size // 1024)
+
+    def _rename(self, path: str) -> bool:
+        try:
+            os.rename(self.path, path)
+        except OSError:
+            return False
+        self.path = path
+        return True
+
+    def _create(self, path: str, names: list[str]) -> None:
+        self._delete()
+        os.makedirs(self.folder, 0o700, exist_ok=True)
+        os.mkdir(path)
+        self.path = path
+        for name in names:
+            self._files[name] = os.open(f"{path}/{name}", os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644)
+            self._file_mode = os.fstat(self._files[name]).st_mode
+        self._clean = backdate(path)
+
+    def _untouched(self) -> bool:
+        try:
+            found = os.lstat(self.path)
+        except OSError:
+            return False
+        if (found.st_ino, found.st_mode, found.st_mtime_ns) != self._clean:
+            return False
+        for name, descriptor in self._files.items():
+            found = os.fstat(descriptor)
+            if found.st_mode != self._file_mode or found.st_nlink != 1 or found.st_size != self._sizes[name]:
+                return False
+        return True
+
+    def _delete(self) -> None:
+        for descriptor in self._files.values():
+            os.close(descriptor)
+        if self.path:
+            remove_tree(self.path)
+        self.path, self._files, self._sizes = "", {}, {}
+
+
+def _overwrite(descriptor: int, data: bytes) -> int:
+    done = os.pwrite(descriptor, data, 0)
+    while done < len(data):
+        done += os.pwrite(descriptor, data[done:], done)
+    return done
+
+
+def backdate(path: str) -> tuple[int, int, int]:
+    """Age a file by a second, so that a change shows even within one tick of the clock. Return inode, mode and time."""
+    found = os.lstat(path)
+    os.utime(path, ns=(found.st_atime_ns, found.st_mtime_ns - SECOND_NS), follow_symlinks=False)
+    return found.st_ino, found.st_mode, os.lstat(path).st_mtime_ns
+
+
+def remove_tree(path: str) -> None:
+    """Whatever its modes and however deep it is, following no link. If that fails, it is at least moved aside."""
+    try:
+        if stat.S_ISDIR(os.lstat(path).st_mode):
+            _empty(path)
+            os.rmdir(path)
+        else:
+            os.unlink(path)
+    except FileNotFoundError:
+        pass
+    except OSError as error:
+        print(f"cannot delete {path}: {error}", file=sys.stderr)
+        with contextlib.suppress(OSError):
+            os.rename(path, f"{path}.undeletable")
+
+
+def _empty(path: str) -> None:
+    """Walks with one descriptor and no recursion, unlike `shutil.rmtree`."""
+    os.chmod(path, 0o700)
+    here = os.open(path, FOLDER)
+    try:
+        trail = [("", _delete_files(here))]  # Each folder on the way down, and the folders still left in it.
+        while trail[-1][1] or len(trail) > 1:
+            if trail[-1][1]:
+                name = trail[-1][1].pop()
+                os.chmod(name, 0o700, dir_fd=here)
+                here = _step(here, name)
+                trail.append((name, _delete_files(here)))
+            else:
+                here = _step(here, "..")
+                os.rmdir(trail.pop()[0], dir_fd=here)
+    finally:
+        os.close(here)
+
+
+def _step(here: int, name: str) -> int:
+    there = os.open(name, FOLDER, dir_fd=here)
+    os.close(here)
+    return there
+
+
+def _delete_files(folder: int) -> list[str]:
+    """Return the names of the folders that remain."""
+    folders = []
+    for name in os.listdir(folder):
+        if stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode):
+            folders.append(name)
+        else:
+            os.unlink(name, dir_fd=folder)
+    return folders

@@ -1,0 +1,319 @@
+"""One task from beginning to end: fetch its inputs, run its program, see its processes out, collect its outputs.
+
+`run` reads as a straight line. Wherever it waits, it waits in the keeper, which meanwhile hands it orders; an order
+only changes a few fields, which the line looks at when it wakes.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Literal
+
+from roost.core.orders import Freeze, Order, Recall, Relimit, Signal, Stop
+from roost.core.reports import Ended, Started, TaskId
+from roost.protocol.launch import Launch
+from roost.protocol.link import Measured
+from roost.worker.errands import Errand, Outcome
+from roost.worker.events import NEVER
+from roost.worker.files.sandbox import Sandbox
+from roost.worker.processes import signal_each
+from roost.worker.program import ad_files, has_program
+from roost.worker.trouble import TroubleError
+
+if TYPE_CHECKING:
+    from roost.worker.keeper import Keeper
+
+Cause = Literal["stopped", "recalled", "interrupted", "walltime", "cputime", "memory"]
+
+SHUTDOWN_GRACE_S = 3.0
+LINGER_S = 0.1  # For what a program leaves behind, such as the `tee` of its output, to finish by itself.
+STREAM_FLUSH_S = 2.0
+FIRST_MEASURE_S = 1.0
+LONGEST_MEASURE_GAP_S = 15.0
+LONGEST_LIMITED_GAP_S = 3.0
+
+
+class Task:
+    # Most tasks never change these.
+    started: Started | None = None
+    _sandbox: Sandbox | None = None
+    _pid = 0  # Of the program, while it runs.
+    _status: int | None = None
+    _cause: Cause | None = None  # Why we ended it, if we did.
+    _stop_cause: Cause = "stopped"
+    _stop_at = _kill_at = _leave_at = NEVER
+    _collect, _checkpoint = True, False
+    _notice = ""
+    _signalled = False
+    _wants_frozen = False
+    _frozen_at: float | None = None
+    _began = 0.0  # Moved on by the time spent frozen.
+    _measure_at_s = FIRST_MEASURE_S
+    _disk_kb = 0
+
+    def __init__(self, keeper: Keeper, task_id: TaskId, launch: Launch) -> None:
+        self.id, self.launch = task_id, launch
+        self._keeper, self._family = keeper, keeper.family
+        self._limits = launch.limits
+
+    def obey(self, order: Order) -> None:
+        match order:
+            case Stop():
+                self._collect, self._checkpoint = order.collect, order.checkpoint
+                self._stop("stopped", order.grace_s, order.delay_s if self.started else 0)
+            case Recall() if not self.started:
+                self._stop("recalled", 0)
+            case Freeze():
+                self._wants_frozen = order.frozen
+            case Relimit():
+                self._limits = order.limits
+            case Signal() if self.started and order.number in signal.valid_signals():
+                self._signalled = True
+                self._family.signal(order.number)
+
+    def interrupt(self) -> None:
+        """The node is going down. Outputs that are already on their way get a moment to arrive."""
+        self._leave_at = min(self._leave_at, time.monotonic() + SHUTDOWN_GRACE_S)
+        if self._stop_at == NEVER and self._status is None:
+            self._collect = False
+        self._stop("interrupted" if self.started else "recalled", min(self.launch.grace_s, SHUTDOWN_GRACE_S))
+
+    def _stop(self, cause: Cause, grace_s: float, delay_s: float = 0) -> None:
+        at = time.monotonic() + delay_s
+        if at < self._stop_at:
+            self._stop_at, self._stop_cause = at, cause
+        self._kill_at = min(self._kill_at, at + grace_s)
+
+    def run(self) -> Ended:
+        keeper, launch = self._keeper, self.launch
+        ended = Ended(self.id, 0, "exited")
+        wall_s = 0.0
+        self._family.reset_usage()
+        try:
+            keeper.scratch.claim(self.id, ad_files(launch))
+            started = Started(self.id, 0, scratch=keeper.scratch.path)
+            if launch.inputs or launch.outputs or launch.restore_checkpoint or launch.checkpoint_exit_code is not None:
+                self._sandbox = Sandbox(keeper.home, self.id, launch, started.scratch, keeper.programs)
+                self._fetch(self._sandbox, started)
+            if self._stop_at != NEVER:
+                self._cause = self._stop_cause
+            else:
+                self._execute(started)
+                wall_s = self._wall_s(time.monotonic())
+                self._describe_exit(ended)
+                if self._sandbox:
+                    self._send_results(self._sandbox, ended)
+        except TroubleError as error:
+            ended.trouble = error.trouble
+            if self._status is None:
+                ended.cause = "trouble"
+        ended.usage = self._family.usage(wall_s, max(self._disk_kb, keeper.scratch.release()))
+        ended.at, ended.started, ended.cause = time.time(), self.started, self._cause or ended.cause
+        return ended
+
+    # Running
+
+    def _execute(self, started: Started) -> None:
+        """Run the program, and again after each checkpoint that it asks for."""
+        launch, append = self.launch, self.launch.restore_checkpoint
+        self._began = time.monotonic()
+        while True:
+            self._status = None
+            if has_program(launch):
+                self._pid = self._keeper.programs.start(self.id, launch, append=append)
+                self._family.watch(self._pid, self._on_exit)
+            if not self.started:
+                started.at, started.pid, self.started = time.time(), self._pid, started
+                self._keeper.report_start()
+            group, streams = self._pid, []
+            try:
+                if self._sandbox:
+                    streams = [self._keeper.errands.start(work) for work in self._sandbox.live_streams()]
+                self._supervise()
+            finally:
+                if streams or not self._family.childless:
+                    self._clear(group, streams)
+            if not (self._sandbox and self._asks_for_checkpoint()):
+                return
+            if not self._upload(self._sandbox.checkpoint_upload(strict=True), lambda: self._stop_at == NEVER):
+                self._status, self._cause = None, self._stop_cause
+                return
+            append = True
+
+    def _on_exit(self, status: int) -> None:
+        self._pid, self._status = 0, status
+
+    def _asks_for_checkpoint(self) -> bool:
+        code = None if self._status is None else os.waitstatus_to_exitcode(self._status)
+        return code is not None and code == self.launch.checkpoint_exit_code and not self._cause
+
+    def _supervise(self) -> None:
+        """Until the program has exited or, if there is none, until we are stopped."""
+        while self._status is None:
+            now = time.monotonic()
+            if self._cause or self._stop_at <= now:
+                wake_at = self._press(now)
+                if not self._pid:
+                    return
+            else:
+                wake_at = min(self._follow_freezes(now), self._watch_usage(now), self._stop_at)
+            self._keeper.wait(wake_at)
+
+    def _press(self, now: float) -> float:
+        """Ask the program to stop, and later insist. Each of these steps returns when it next needs attention."""
+        if not self._cause:
+            self._cause = self._stop_cause
+            if now < self._kill_at and self.launch.login_shell is None and self._pid:
+                with contextlib.suppress(PermissionError):
+                    os.kill(self._pid, self.launch.stop_signal)  # It may want to stop its children in its own way.
+            elif now < self._kill_at:
+                self._family.signal(self.launch.stop_signal)  # A login shell would not pass it on.
+            self._thaw(now)
+        if now < self._kill_at:
+            return self._kill_at
+        self._family.signal(signal.SIGKILL)
+        return now + 1
+
+    def _follow_freezes(self, now: float) -> float:
+        lease_until = self._keeper.lease_until if self.launch.rerunnable else NEVER
+        if self._wants_frozen or lease_until <= now:
+            if self._frozen_at is None:
+                self._frozen_at = now
+                self._family.freeze()
+            return NEVER
+        if self._frozen_at is not None:
+            self._thaw(now)
+        return lease_until
+
+    def _thaw(self, now: float) -> None:
+        if self._frozen_at is not None:
+            self._began += now - self._frozen_at
+            self._frozen_at = None
+        self._family.signal(signal.SIGCONT)
+
+    def _wall_s(self, now: float) -> float:
+        return (now if self._frozen_at is None else self._frozen_at) - self._began
+
+    def _watch_usage(self, now: float) -> float:
+        if self._frozen_at is not None:
+            return NEVER
+        limits, wall_s = self._limits, now - self._began
+        if limits.wall_s is not None and wall_s > limits.wall_s:
+            self._exceed("walltime", "walltime", math.ceil(wall_s), int(limits.wall_s))
+        elif wall_s >= self._measure_at_s:
+            self._measure(wall_s)
+        return self._began + min(self._measure_at_s, NEVER if limits.wall_s is None else limits.wall_s)
+
+    def _measure(self, wall_s: float) -> None:
+        limits = self._limits
+        self._family.measure()
+        self._disk_kb = max(self._disk_kb, self._keeper.scratch.size_kb())
+        usage = self._family.usage(wall_s, self._disk_kb)
+        self._keeper.report(Measured(self.id, usage))
+        limited = limits.cpu_s is not None or limits.memory_mb is not None
+        longest_gap_s = LONGEST_LIMITED_GAP_S if limited else LONGEST_MEASURE_GAP_S
+        self._measure_at_s = wall_s + min(max(wall_s / 4, FIRST_MEASURE_S), longest_gap_s)
+        if limits.cpu_s is not None and (cpu_s := usage.user_s + usage.system_s) > limits.cpu_s:
+            self._exceed("cputime", "cput", math.ceil(cpu_s), int(limits.cpu_s))
+        elif limits.memory_mb is not None and usage.memory_kb > limits.memory_mb * 1024:
+            self._exceed("memory", "mem", f"{math.ceil(usage.memory_kb / 1024)}mb", f"{limits.memory_mb}mb")
+
+    def _exceed(self, cause: Cause, resource: str, used: object, limit: object) -> None:
+        notice = self.launch.limit_notice.replace("{resource}", resource)
+        self._notice = notice.replace("{used}", str(used)).replace("{limit}", str(limit))
+        self._stop(cause, self.launch.grace_s)
+
+    # Ending
+
+    def _clear(self, group: int, streams: list[Errand]) -> None:
+        """See out whatever the program has left behind."""
+        family, now = self._family, time.monotonic()
+        self._thaw(now)
+        patience_s = LINGER_S
+        if self.launch.login_shell is not None and (self._cause or self._signalled):
+            patience_s = self.launch.grace_s  # The signal killed the shell, but its script may be handling it.
+        while time.monotonic() < (until := min(now + patience_s, self._kill_at)) and family.members():
+            self._keeper.wait(min(until, time.monotonic() + LINGER_S))
+        for stream in streams:
+            stream.signal(signal.SIGTERM)
+        flushed_by = time.monotonic() + STREAM_FLUSH_S
+        for stream in streams:
+            self._await(stream, lambda: time.monotonic() < flushed_by, flushed_by)
+        if group and not family.childless:
+            with contextlib.suppress(OSError):
+                os.killpg(group, signal.SIGKILL)  # One blow, which no quick succession of forks can dodge.
+        pause_s = 0.005
+        while not family.childless:
+            members = family.members()
+            if not signal_each(members, signal.SIGKILL) and members:
+                print(f"keeper: {self.id} left processes that belong to another user: {members}", file=sys.stderr)
+                return
+            self._keeper.wait(time.monotonic() + pause_s)
+            pause_s = min(pause_s * 2, 1.0)
+
+    def _describe_exit(self, ended: Ended) -> None:
+        if (status := self._status) is not None:
+            if os.WIFSIGNALED(status):
+                ended.signal, ended.core_dumped = os.WTERMSIG(status), os.WCOREDUMP(status)
+            else:
+                ended.exit_code = os.WEXITSTATUS(status)
+        if self._notice:
+            _, stderr = self._keeper.programs.stream_paths(self.launch)
+            with contextlib.suppress(OSError), open(os.open(stderr, os.O_WRONLY | os.O_NONBLOCK), "ab") as file:
+                file.write(os.fsencode(self._notice.removesuffix("\n") + "\n"))
+
+    # Files
+
+    def _fetch(self, sandbox: Sandbox, started: Started) -> None:
+        def fetch(work: Callable[[], int | None]) -> None:
+            started.fetch_began_at = started.fetch_began_at or time.time()
+            size = self._await(self._keeper.errands.start(work), lambda: self._stop_at == NEVER)
+            if size is None:
+                self._stop("recalled", 0)
+            started.bytes_in += size or 0
+
+        if self.launch.inputs:
+            fetch(sandbox.fetch_inputs)
+        sandbox.take_stock()
+        if self.launch.restore_checkpoint and self._stop_at == NEVER:
+            fetch(sandbox.fetch_checkpoint)
+
+    def _send_results(self, sandbox: Sandbox, ended: Ended) -> None:
+        def wanted() -> bool:
+            return self._collect or (not self._cause and self._stop_at > time.monotonic())
+
+        if self._cause and self._checkpoint:
+            self._upload(sandbox.checkpoint_upload(strict=False), lambda: self._checkpoint)
+        if not self.launch.outputs:
+            return
+        if wanted():
+            parcel = sandbox.outputs(self.launch.outputs, ended.exit_code)
+            ended.archive = parcel.inline()
+            ended.uploaded = ended.archive is None and self._upload(partial(parcel.upload, "outputs"), wanted)
+            if ended.uploaded or ended.archive is not None:
+                ended.bytes_out, ended.trouble = parcel.size, None if self._cause else parcel.trouble
+                return
+        self._cause = self._cause or self._stop_cause  # Without its outputs, it must not pass for finished.
+
+    def _upload(self, work: Callable[[], int | None], wanted: Callable[[], bool]) -> bool:
+        errand = self._keeper.errands.start(work)
+        return self._await(errand, lambda: wanted() and time.monotonic() < self._leave_at) is not None
+
+    def _await(self, errand: Errand, wanted: Callable[[], bool], until: float = NEVER) -> int | None:
+        """Return the number of bytes moved, or None if the errand was called off."""
+        outcome: Outcome | None
+        while not (outcome := errand.outcome):
+            now = time.monotonic()
+            if not wanted():
+                errand.signal(signal.SIGKILL)
+            self._keeper.wait(min(at for at in (until, self._stop_at, self._leave_at, NEVER) if at > now))
+        if trouble := outcome.trouble:
+            raise TroubleError(trouble.step, trouble.errno, trouble.text)
+        return outcome.size

@@ -1,0 +1,79 @@
+"""What the worker, the nursery and the keepers say to each other, beyond what they pass on for the server.
+
+As on the server's link, each line is a JSON array of messages. A keeper may outlive an upgrade of the worker, so
+fields are only ever added here, with defaults.
+"""
+
+from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
+
+from roost.core.codec import Decoder
+from roost.core.orders import Order
+from roost.core.reports import Ended, Started, TaskId
+from roost.home import Home
+from roost.protocol.link import AppendLog, Deliver, Delivered, Dial, Discard, LogWritten, Mail, Measured, Message, Start
+
+T = TypeVar("T")
+
+KEEPER_PREFIX = "keeper-"
+KEEPER_VARIABLE = "ROOST_KEEPER"  # In every job's environment: the last resort for finding a dead keeper's processes.
+
+
+class Birth(Struct):
+    """For the nursery, with one socket: fork a keeper that listens on it, or a file helper that talks on it."""
+
+    owner: str
+    keeper: str | None = None  # The keeper's name.
+    execute: str = ""
+
+
+class Holding(Message):
+    """A keeper's first words to each worker that connects."""
+
+    owner: str
+    execute: str
+    lane: int | None
+    waiting: list[TaskId]
+    started: list[Started]
+    ended: list[Ended]
+
+
+class Lease(Message):
+    """`until` is on the monotonic clock, which all processes share and which stands still while a laptop sleeps."""
+
+    until: float
+
+
+class Retire(Message):
+    """Stop whatever is running, report it as interrupted, and exit once every end has been acknowledged."""
+
+
+FromKeeper = Holding | Started | Measured | Ended
+ToKeeper = Start | Order | Lease | Retire
+Chore = Deliver | AppendLog | Mail | Discard | Dial
+ChoreResult = Delivered | LogWritten
+
+
+def keeper_socket(home: Home, name: str) -> str:
+    return f"{home.run}/{KEEPER_PREFIX}{name}"
+
+
+def keeper_folder(execute: str, name: str) -> str:
+    return f"{execute}/{name}"
+
+
+class Inbox(Generic[T]):
+    """Turns the bytes of one connection into messages. A line that is not such messages raises ValueError."""
+
+    def __init__(self, kind: Any) -> None:
+        self._decode: Decoder[list[T]] = Decoder(list[kind])
+        self._partial = bytearray()
+
+    def feed(self, data: bytes) -> list[T]:
+        *lines, rest = data.split(b"\n")
+        if lines and self._partial:
+            lines[0] = bytes(self._partial + lines[0])
+            self._partial.clear()
+        self._partial += rest
+        return [message for line in lines for message in self._decode(line)]
