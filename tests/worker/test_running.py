@@ -60,7 +60,7 @@ def test_niceness_is_that_jobs_alone(node):
     "mess",
     [
         ":",
-        "mkdir -p a/b; touch a/b/c; chmod 0 a/b a .",
+        "mkdir -p a/b; touch a/b/c; chmod 0 a/b a .. $PWD || chmod 0 .",
         "echo appended >> .job.ad",
         "chmod 0 .job.ad",
         "rm .job.ad; echo other > .job.ad",
@@ -175,6 +175,14 @@ def test_limits_stop_a_task_and_say_so(node):
     assert ends[2].usage.memory_kb > 50 * 1024
     assert node.read().startswith("killed: walltime ")
     assert node.read().endswith(" exceeded limit 1\n")
+
+
+def test_memory_that_forked_processes_share_counts_once(node):
+    sharers = "import os, time; x = b'x' * 60_000_000; os.fork(); os.fork(); time.sleep(600)"
+    task = node.start(command=sys.executable, arguments=["-c", sharers], limits=Limits(memory_mb=150))
+    assert until(lambda: (usage := node.expect(Measured, task).usage).processes == 4 and usage).memory_kb < 150 * 1024
+    node.send(Stop(task, 0))
+    assert node.end(task).cause == "stopped"
 
 
 def test_a_lane_runs_its_tasks_one_after_another(node):

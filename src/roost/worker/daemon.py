@@ -10,12 +10,9 @@ import logging
 import os
 import signal
 import socket
-import subprocess
-import sys
 import time
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine
 from functools import partial
-from typing import Any, Generic, TypeVar, cast
 
 from roost import __version__
 from roost.core.codec import encode
@@ -27,7 +24,8 @@ from roost.protocol.link import Reoffer, ToWorker
 from roost.settings import load_settings
 from roost.worker.dispatch import Dispatcher
 from roost.worker.machine import has_policy, make_offer
-from roost.worker.processes import kill_marked
+from roost.worker.peers import NurseryHandle, Peer
+from roost.worker.processes import allow_many_descriptors, kill_marked
 from roost.worker.readings import Readings
 from roost.worker.scratch import remove_tree
 from roost.worker.wire import (
@@ -36,12 +34,10 @@ from roost.worker.wire import (
     Birth,
     ChoreResult,
     FromKeeper,
-    Inbox,
     keeper_folder,
     keeper_socket,
 )
 
-T = TypeVar("T")
 log = logging.getLogger("worker")
 
 LONGEST_REDIAL_PAUSE_S = 0.5
@@ -53,95 +49,6 @@ REPORTS_LEAVE_WITHIN_S = 3.0
 QUIET_S = 0.05
 
 
-class Peer(asyncio.Protocol, Generic[T]):
-    """One connection that carries lines of messages. It can be written to before it is served."""
-
-    def __init__(self, kind: Any, receive: Callable[[list[T]], None]) -> None:
-        self._inbox: Inbox[T] = Inbox(kind)
-        self._receive = receive
-        self._transport: asyncio.Transport | None = None
-        self._early: list[bytes] = []
-        self._closed = asyncio.Event()
-
-    async def serve(self, sock: socket.socket) -> None:
-        """Return when the connection has closed."""
-        try:
-            await asyncio.get_running_loop().create_unix_connection(lambda: self, sock=sock)
-            await self._closed.wait()
-        finally:
-            self.close()
-
-    def send(self, messages: Sequence[object]) -> None:
-        if not self._transport:
-            self._early.append(encode(messages) + b"\n")
-        elif not self._transport.is_closing():
-            self._transport.write(encode(messages) + b"\n")
-
-    def close(self) -> None:
-        if self._transport:
-            self._transport.abort()
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = cast(asyncio.Transport, transport)
-        self._transport.write(b"".join(self._early))
-        self._early.clear()
-
-    def data_received(self, data: bytes) -> None:
-        try:
-            messages = self._inbox.feed(data)
-        except ValueError as error:
-            log.error("dropping a connection that sent an unreadable message: %s", error)
-            self.close()
-        else:
-            self._receive(messages)
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._closed.set()
-
-
-class NurseryHandle:
-    """Starts the nursery, and another if that dies."""
-
-    def __init__(self, home: Home) -> None:
-        self._home = home
-        self._start()
-
-    def _start(self) -> None:
-        self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        with theirs:
-            self._process = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-P",
-                    "-X",
-                    "utf8",
-                    "-m",
-                    "roost.worker.nursery",
-                    self._home.path,
-                    str(theirs.fileno()),
-                ],
-                stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-                cwd="/",
-                start_new_session=True,
-            )
-
-    def fork(self, birth: Birth, sock: socket.socket) -> None:
-        try:
-            socket.send_fds(self._control, [encode(birth)], [sock.fileno()])
-        except ConnectionError:
-            log.warning("the nursery has died; starting another")
-            self.close()
-            self._start()
-            socket.send_fds(self._control, [encode(birth)], [sock.fileno()])
-
-    def close(self) -> None:
-        """It exits once its children have."""
-        self._control.close()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(REPORTS_LEAVE_WITHIN_S)
-
-
 class Worker:
     def __init__(self, home: Home) -> None:
         self._home = home
@@ -149,6 +56,7 @@ class Worker:
         self._node = Dispatcher(execute, lambda: os.urandom(4).hex())
         self._readings = Readings()
         self._nursery = NurseryHandle(home)
+        allow_many_descriptors()  # After that, so that jobs do not inherit it.
         self._server: Peer[ToWorker] | None = None
         self._keepers: dict[str, Peer[FromKeeper]] = {}
         self._helpers: dict[str, Peer[ChoreResult]] = {}

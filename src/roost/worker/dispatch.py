@@ -9,8 +9,6 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from msgspec import structs
-
 from roost.core.description import Field
 from roost.core.orders import Acknowledge, Order, Recall, Stop
 from roost.core.reports import Ended, Offer, Started, TaskId
@@ -22,7 +20,6 @@ from roost.protocol.link import (
     Goodbye,
     Heartbeat,
     Hello,
-    LogWritten,
     Measured,
     Renew,
     Start,
@@ -81,8 +78,7 @@ class Dispatcher:
         self._unanswered: deque[float] = deque()  # When the Hello and each heartbeat were sent.
         self._heard_at = self._lease_until = 0.0
         self._deliveries: dict[TaskId, str] = {}  # Under way, with their owners.
-        self._batches: dict[int, int] = {}  # The server's number for each log batch, by ours, which is never reused.
-        self._batch_count = 0
+        self._batches: set[int] = set()  # Of log events, under way for the present link.
 
     def take(self) -> Out:
         out, self.out = self.out, Out()
@@ -282,18 +278,16 @@ class Dispatcher:
                 return
             self._deliveries[chore.task] = chore.owner
         elif isinstance(chore, AppendLog):
-            self._batch_count += 1
-            self._batches[self._batch_count] = chore.batch
-            chore = structs.replace(chore, batch=self._batch_count)
+            self._batches.add(chore.batch)
         self.out.helpers.setdefault(chore.owner, []).append(chore)
 
     def on_helper(self, results: list[ChoreResult]) -> None:
         for result in results:
             if isinstance(result, Delivered):
                 self._deliveries.pop(result.task, None)
-                self._tell(result)
-            elif (batch := self._batches.pop(result.batch, None)) is not None:  # Or else an earlier link asked.
-                self._tell(LogWritten(batch, result.size, result.error))
+            else:
+                self._batches.discard(result.batch)
+            self._tell(result)
 
     def on_helper_gone(self, owner: str) -> None:
         """The server repeats what is unanswered after every reconnection, so we have one."""

@@ -10,6 +10,7 @@ whose worker has crashed stays until its last keeper has exited.
 
 import gc
 import os
+import resource
 import signal
 import socket
 import sys
@@ -31,6 +32,7 @@ class Nursery:
     def __init__(self, home: Home, control: socket.socket) -> None:
         self._home = home
         self._control = control
+        self._descriptor_limits = processes.allow_many_descriptors()  # Jobs get the usual ones back.
         self._children: dict[int, socket.socket | None] = {}  # By process id; for a keeper, its listening socket.
         self._events = Events({signal.SIGCHLD: self._reap})
         self._events.watch(control.fileno(), self._on_control)
@@ -74,6 +76,7 @@ class Nursery:
             if other:
                 other.close()
         if birth.keeper:
+            resource.setrlimit(resource.RLIMIT_NOFILE, self._descriptor_limits)
             processes.set_name("roost-keeper")
             processes.adopt_orphans()
             Keeper(self._home, birth.keeper, birth.owner, birth.execute, sock).serve()
@@ -91,10 +94,13 @@ class Nursery:
                 listener.close()
 
     def _kill_orphans(self) -> None:
-        while processes.signal_each(orphans := processes.descendants(self._children), signal.SIGKILL):
+        while True:
+            orphans = [process.pid for process in processes.descendants(self._children)]
+            if not processes.signal_each(orphans, signal.SIGKILL):
+                return
             time.sleep(0.005)
             for orphan in orphans:
-                _exited(orphan.pid)
+                _exited(orphan)
 
 
 def _exited(pid: int = -1) -> list[tuple[int, int]]:

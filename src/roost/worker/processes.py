@@ -12,14 +12,15 @@ import resource
 import signal
 import time
 from collections.abc import Callable, Container, Iterable
-
-import psutil
+from typing import NamedTuple
 
 from roost.core.reports import Usage
 
 PR_SET_NAME = 15
 PR_SET_CHILD_SUBREAPER = 36
 FREEZE_ROUNDS = 20
+TICKS_PER_S = os.sysconf("SC_CLK_TCK")
+PAGE_KB = resource.getpagesize() // 1024
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -39,40 +40,76 @@ def adopt_orphans() -> None:
     _prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
 
 
-def descendants(spared: Container[int] = ()) -> list[psutil.Process]:
-    """Parents come before their children. Those that are `spared` are left out, with all that is below them."""
-    children: dict[int, list[psutil.Process]] = {}
-    for pid in psutil.pids():
-        with contextlib.suppress(psutil.Error):
-            process = psutil.Process(pid)
-            children.setdefault(process.ppid(), []).append(process)
-    found = [child for child in children.pop(os.getpid(), ()) if child.pid not in spared]
-    for process in found:
-        found += children.pop(process.pid, ())
-    return found
+def allow_many_descriptors() -> tuple[int, int]:
+    """Each running job costs one. Return the limits as they were."""
+    usual, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    return usual, most
 
 
-def signal_each(processes: Iterable[psutil.Process], number: int) -> int:
+class Process(NamedTuple):
+    pid: int
+    user_s: float  # With the children that it has waited for.
+    system_s: float
+    virtual_kb: int
+    resident_kb: int
+
+
+def _read(pid: int, name: str) -> bytes:
+    """Empty if the process has gone, or is not ours to see."""
+    try:
+        with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
+            return file.readall()
+    except OSError:
+        return b""
+
+
+def _pids() -> list[int]:
+    return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+
+
+def descendants(spared: Container[int] = ()) -> list[Process]:
+    """Parents come before their children. Those that are `spared` are left out, with all that is below them.
+
+    Every keeper does this to every process of the machine, so it makes one read for each, where psutil makes three.
+    """
+    children: dict[int, list[tuple[int, bytes]]] = {}
+    for pid in _pids():
+        if stat := _read(pid, "stat").rpartition(b")")[2]:  # See proc_pid_stat(5). This starts at its third field.
+            children.setdefault(int(stat.split(None, 2)[1]), []).append((pid, stat))
+    found = [child for child in children.pop(os.getpid(), ()) if child[0] not in spared]
+    for pid, _ in found:
+        found += children.pop(pid, ())
+    return [_describe(pid, stat.split()) for pid, stat in found]
+
+
+def _describe(pid: int, fields: list[bytes]) -> Process:
+    user, system, children_user, children_system = (int(ticks) / TICKS_PER_S for ticks in fields[11:15])
+    virtual_kb, resident_kb = int(fields[20]) // 1024, int(fields[21]) * PAGE_KB
+    return Process(pid, user + children_user, system + children_system, virtual_kb, resident_kb)
+
+
+def _proportional_kb(process: Process) -> int:
+    """Its resident memory, with each shared page divided among the sharers. This is slow to find out."""
+    _, found, rest = _read(process.pid, "smaps_rollup").partition(b"\nPss:")
+    return int(rest.split()[0]) if found else process.resident_kb
+
+
+def signal_each(pids: Iterable[int], number: int) -> int:
     """Return how many were ours to signal: one that `sudo` started is not."""
     count = 0
-    for process in processes:
+    for pid in pids:
         with contextlib.suppress(PermissionError):
             with contextlib.suppress(ProcessLookupError):
-                os.kill(process.pid, number)
+                os.kill(pid, number)
             count += 1
     return count
 
 
 def kill_marked(variable: str, value: str) -> None:
     """Kill every process that has this in its environment, and return when they are dead."""
-    while True:
-        marked = []
-        for pid in psutil.pids():
-            with contextlib.suppress(psutil.Error):
-                if (process := psutil.Process(pid)).environ().get(variable) == value:
-                    marked.append(process)
-        if not signal_each(marked, signal.SIGKILL):
-            return
+    mark = f"{variable}={value}".encode()
+    while signal_each((pid for pid in _pids() if mark in _read(pid, "environ").split(b"\0")), signal.SIGKILL):
         time.sleep(0.01)
 
 
@@ -120,8 +157,8 @@ class Family:
             if used.ru_maxrss > self._own_peak_kb:
                 self._memory_kb = max(self._memory_kb, used.ru_maxrss)
 
-    def members(self) -> list[psutil.Process]:
-        return [] if self.childless else descendants(self.errands)
+    def members(self) -> list[int]:
+        return [] if self.childless else [process.pid for process in descendants(self.errands)]
 
     def signal(self, number: int) -> None:
         signal_each(self.members(), number)
@@ -130,26 +167,21 @@ class Family:
         """A process may fork between our look and our signal, so look until there is nobody new."""
         stopped: set[int] = set()
         for _ in range(FREEZE_ROUNDS):
-            if not (new := [process for process in self.members() if process.pid not in stopped]):
+            if not (new := [pid for pid in self.members() if pid not in stopped]):
                 return
             signal_each(new, signal.SIGSTOP)
-            stopped.update(process.pid for process in new)
+            stopped.update(new)
 
-    def measure(self) -> None:
-        user_s, system_s = self._reaped_user_s, self._reaped_system_s
-        resident = virtual = count = 0
-        for process in self.members():
-            with contextlib.suppress(psutil.Error):
-                times, memory = process.cpu_times(), process.memory_info()
-                user_s += times.user + times.children_user
-                system_s += times.system + times.children_system
-                resident += memory.rss
-                virtual += memory.vms
-                count += 1
-        self._user_s, self._system_s = max(self._user_s, user_s), max(self._system_s, system_s)
-        self._memory_kb = max(self._memory_kb, resident // 1024)
-        self._virtual_kb = max(self._virtual_kb, virtual // 1024)
-        self._count = max(self._count, count)
+    def measure(self, limit_mb: int | None) -> None:
+        live = descendants(self.errands)
+        resident_kb = sum(process.resident_kb for process in live)
+        if limit_mb is not None and resident_kb > limit_mb * 1024:
+            resident_kb = sum(map(_proportional_kb, live))  # Nobody is stopped for pages that were counted twice.
+        self._user_s = max(self._user_s, self._reaped_user_s + sum(process.user_s for process in live))
+        self._system_s = max(self._system_s, self._reaped_system_s + sum(process.system_s for process in live))
+        self._memory_kb = max(self._memory_kb, resident_kb)
+        self._virtual_kb = max(self._virtual_kb, sum(process.virtual_kb for process in live))
+        self._count = max(self._count, len(live))
 
     def usage(self, wall_s: float, disk_kb: int) -> Usage:
         user_s, system_s = max(self._user_s, self._reaped_user_s), max(self._system_s, self._reaped_system_s)

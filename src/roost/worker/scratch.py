@@ -28,6 +28,7 @@ class Scratch:
         self._clean: tuple[int, int, int] | None = None  # The folder's inode, mode and time while nothing has changed.
         self._files: dict[str, int] = {}  # Descriptors, by name.
         self._sizes: dict[str, int] = {}
+        self._file_mode = 0
         self._beside: set[str] = set()
 
     def claim(self, task: TaskId, files: dict[str, str]) -> None:
@@ -117,6 +118,8 @@ class Scratch:
         for descriptor in self._files.values():
             os.close(descriptor)
         if self.path:
+            with contextlib.suppress(OSError):
+                os.chmod(self.folder, 0o700)
             remove_tree(self.path)
         self.path, self._files, self._sizes = "", {}, {}
 

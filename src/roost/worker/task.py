@@ -20,7 +20,7 @@ from roost.core.orders import Freeze, Order, Recall, Relimit, Signal, Stop
 from roost.core.reports import Ended, Started, TaskId
 from roost.protocol.launch import Launch
 from roost.protocol.link import Measured
-from roost.worker.errands import Errand, Outcome
+from roost.worker.errands import Errand
 from roost.worker.events import NEVER
 from roost.worker.files.sandbox import Sandbox
 from roost.worker.processes import signal_each
@@ -213,7 +213,7 @@ class Task:
 
     def _measure(self, wall_s: float) -> None:
         limits = self._limits
-        self._family.measure()
+        self._family.measure(limits.memory_mb)
         self._disk_kb = max(self._disk_kb, self._keeper.scratch.size_kb())
         usage = self._family.usage(wall_s, self._disk_kb)
         self._keeper.report(Measured(self.id, usage))
@@ -280,7 +280,7 @@ class Task:
             started.bytes_in += size or 0
 
         if self.launch.inputs:
-            fetch(sandbox.fetch_inputs)
+            fetch(partial(sandbox.fetch_inputs, self.launch.inputs))
         sandbox.take_stock()
         if self.launch.restore_checkpoint and self._stop_at == NEVER:
             fetch(sandbox.fetch_checkpoint)
@@ -308,7 +308,6 @@ class Task:
 
     def _await(self, errand: Errand, wanted: Callable[[], bool], until: float = NEVER) -> int | None:
         """Return the number of bytes moved, or None if the errand was called off."""
-        outcome: Outcome | None
         while not (outcome := errand.outcome):
             now = time.monotonic()
             if not wanted():

@@ -30,9 +30,9 @@ def append_log(order: AppendLog) -> LogWritten:
         finally:
             os.close(descriptor)
     except OSError as error:
-        return LogWritten(order.batch, error=f"cannot write {order.path}: (errno {error.errno}) {error.strerror}")
-    except ValueError as error:
-        return LogWritten(order.batch, error=f"cannot write {order.path!r}: {error}")
+        return LogWritten(order.batch, error=error.strerror or str(error))
+    except ValueError as error:  # A NUL in the path.
+        return LogWritten(order.batch, error=str(error))
 
 
 def _open(path: str) -> int:

@@ -14,7 +14,7 @@ from typing import Literal
 
 from roost.core.reports import TaskId, Trouble
 from roost.home import Home
-from roost.protocol.launch import Launch, Outputs
+from roost.protocol.launch import Inputs, Launch, Outputs
 from roost.protocol.link import INLINE_ARCHIVE_LIMIT
 from roost.worker.files import spool
 from roost.worker.files.archive import Entry, Item, Reader, pack
@@ -77,9 +77,7 @@ class Sandbox:
 
     # Coming in
 
-    def fetch_inputs(self) -> int | None:
-        inputs = self._launch.inputs
-        assert inputs
+    def fetch_inputs(self, inputs: Inputs) -> int | None:
         paths = [path for path in (*inputs.paths, inputs.stdin, inputs.executable) if path]
         urls = [path for path in paths if URL.match(path)]
         size: int | None = 0
