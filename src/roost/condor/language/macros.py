@@ -62,9 +62,6 @@ class Macros:
         if macro is None:
             return None
         macro.used = True
-        if self._depth >= MAX_DEPTH:
-            cause = f"$({macro.name}) refers back to itself, or through more than {MAX_DEPTH} other macros"
-            raise InputError(cause, where=macro.where, fix="break the circle")
         try:
             return self.expand(macro.value)
         except InputError as error:
@@ -98,6 +95,8 @@ class Macros:
         return bool(text)
 
     def _join(self, pieces: Pieces) -> str:
+        if self._depth > MAX_DEPTH:
+            raise InputError(f"macros are nested more than {MAX_DEPTH} deep", fix="see whether they form a circle")
         texts = []
         size = 0
         self._depth += 1

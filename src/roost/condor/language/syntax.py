@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from roost.errors import InputError
 
-MAX_DEPTH = 50
+MAX_DEPTH = 40
 FUNCTIONS = frozenset(
     {"", "BASENAME", "CHOICE", "DIRNAME", "ENV", "EVAL", "INT", "RANDOM_CHOICE", "RANDOM_INTEGER", "REAL", "STRING"}
     | {"SUBSTR"}

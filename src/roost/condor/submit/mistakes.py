@@ -30,11 +30,13 @@ def nearest_key(name: str, *, among: str = "") -> str | None:
     return _INSTEAD.get(name.lower()) or (candidates[close[0]] if close else None)
 
 
-def unused_line(macro: Macro) -> str:
+def unused_line(macro: Macro, reason: str) -> str:
+    """HTCondor's warning, and then the `reason` if one is known, or else a guess."""
     for key in KEYS:
         if "*" in key.name and not key.attribute and fnmatchcase(macro.name.lower(), key.spellings[0]):
             verdict = "is not supported, and is ignored" if key.status == ABSENT else "has no effect"
             return f"{macro.where}: {macro.name} {verdict}. {key.help}"
     warning = f"the line '{macro.name} = {macro.value}' was unused by condor_submit. Is it a typo?"
-    nearest = nearest_key(macro.name)
-    return f"{warning}\n{macro.where}: the nearest key is {nearest}" if nearest else warning
+    if not reason and (nearest := nearest_key(macro.name)):
+        reason = f"the nearest key is {nearest}"
+    return f"{warning}\n{macro.where}: {reason}" if reason else warning

@@ -151,7 +151,10 @@ def arguments(job: Job) -> Fields:
         return {"Arguments": join_words(["-c", command if " " in command else job.text("shell")])}
     text = job.pattern("arguments", '"', "\\", "  ")
     if is_new_syntax(text):
-        return {"Arguments": join_words(split_new(job.pattern("arguments", '"', "'", " ")))}
+        text = job.pattern("arguments", '"', "'")
+        tidied = join_words(split_new(text))
+        # Where a mark may stand for several words, the quotes around it matter, and stay as they were written.
+        return {"Arguments": tidied if job.sheet.avoids(text, " ") else text[1:-1].replace('""', '"')}
     return {"Args": " ".join(split_arguments(text))} if text else {"Arguments": ""}
 
 

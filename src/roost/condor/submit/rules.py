@@ -40,6 +40,9 @@ _COMBINING = (
     resources.gpu_properties,
     resources.nodes,
 )
+# To switch off something that Roost lacks needs no remark, unless it is one of these.
+_ON_BY_DEFAULT = ("want_job_networking", "erase_output_and_error_on_restart", "run_as_owner", "coresize")
+_MISTAKEN = ("request_cpu", "request_gpu", "request_gpu_memory", "request_gpus_memory")  # They name no resource.
 _IMAGES = ("singularityimage", "containerimage", "dockerimage")
 
 
@@ -70,8 +73,6 @@ def _read_key(key: Key, job: Job) -> Fields:
     sample = job.sheet.sample(job.raw(name)).strip()
     if key.status in (ABSENT, REFUSED, NO_EFFECT):
         _lacks(job, key)
-    elif sample.startswith("~/"):
-        job.hint(f"~ is not expanded in {name}; write $ENV(HOME)")
     elif name != "shell" and (advice := values.pasted(sample)):
         job.hint(f"in the value of {name}: {advice}")
     if key.reader is None or (field := key.reader(job, name)) is None:
@@ -80,9 +81,9 @@ def _read_key(key: Key, job: Job) -> Fields:
 
 
 def _lacks(job: Job, key: Key) -> None:
-    text = job.pattern(key.spellings[0], "f", "F")
-    is_off = constants.TRUTHS.get(text.lower()) is False and key.name not in _ON_BY_DEFAULT
-    if not text or is_off:
+    name = key.spellings[0]
+    is_off = constants.TRUTHS.get(job.raw(name).strip().lower()) is False and name not in _ON_BY_DEFAULT
+    if is_off or not job.has(name):
         return
     if key.status == REFUSED:
         raise InputError(f"{key.name} is not supported", fix=key.help)
@@ -92,13 +93,9 @@ def _lacks(job: Job, key: Key) -> None:
         job.hint(f"{key.name} has no effect. {key.help}")
 
 
-_ON_BY_DEFAULT = ("want_job_networking", "erase_output_and_error_on_restart", "run_as_owner", "coresize")
-
-
 def _is_request(name: str) -> bool:
-    mistaken = ("request_cpu", "request_gpu", "request_gpu_memory", "request_gpus_memory")
     is_named = name.startswith("request_") and resources.is_resource(name.removeprefix("request_"))
-    return is_named and name not in BY_SPELLING and name not in mistaken
+    return is_named and name not in BY_SPELLING and name not in _MISTAKEN
 
 
 def _read_request(name: str, job: Job) -> Fields:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from roost.condor.submit.sheet import Fields
 
 COMMAND_LINE = "command line"
+LATE = "this line comes after the last queue statement, so no job gets it"
 _SET_BY_DAGMAN = ("dag_status", "failed_count", "job", "retry")
 _DAG_WORDS = ("job", "parent", "subdag", "splice", "vars", "script")
 
@@ -48,6 +49,7 @@ class Submission(Reader):
         self._reserve = reserve
         self._parts: list[Json] = []
         self._keys: dict[str, None] = {}
+        self._late: dict[str, str] = {}  # What has been defined since the last queue statement, and where.
         self._queue_allowed = True
         self._statements = 0
         self._unread_variables: dict[str, None] = {}
@@ -74,13 +76,16 @@ class Submission(Reader):
         unused = [
             macro
             for name, macro in self.macros.defined.items()
-            if not (macro.used or "." in name or name in _SET_BY_DAGMAN or name in self._keys)
+            if not (macro.used or "." in name or name in _SET_BY_DAGMAN)
         ]
+        for name, where in self._late.items():
+            if self.macros.defined[name].used or "." in name:
+                self.remarks.hint(f"{where}: {LATE}")
         if unused:
             from roost.condor.submit.mistakes import unused_line
 
             for macro in unused[: MAX_REMARKS + 1]:
-                self.remarks.warn(unused_line(macro))
+                self.remarks.warn(unused_line(macro, LATE if macro.name.lower() in self._late else ""))
 
     def define(self, name: str, value: str, where: str) -> None:
         if name.lower() == "queue":
@@ -88,6 +93,7 @@ class Submission(Reader):
         if name.startswith(("+", "-")):
             name, value = f"MY.{name[1:]}", value if name.startswith("+") else ""
         super().define(name, value, where)
+        self._late[name.lower()] = where
         if rules.is_key(name.lower()):
             self._keys[name.lower()] = None
 
@@ -135,6 +141,7 @@ class Submission(Reader):
         if items.rows and items.steps:
             self._add(items, where)
         self.macros.turn_to(self._sheet(1, 1), {})
+        self._late.clear()
 
     def _add(self, items: Items, where: str) -> None:
         sheet = self._sheet(1, 1) if self.options.interactive else self._sheet(items.rows, items.steps)

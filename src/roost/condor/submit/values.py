@@ -32,6 +32,8 @@ def pasted(text: str) -> str:
     """Advice on what most often spoils a value, if that is in it."""
     if any(character in text for character in "\u201c\u201d\u2018\u2019\u2013\u2014\u00a0"):
         return "it holds a curly quote, a long dash or a no-break space; type the plain character instead"
+    if text.startswith("~/"):
+        return "~ is not expanded; write $ENV(HOME)"
     return "a comment needs a line of its own" if " #" in text or "\t#" in text else ""
 
 
@@ -145,7 +147,7 @@ def field_of(job: Job, label: str, text: str) -> Field:
 
     tree, source = parsed(job, label, text)
     value = simplify(tree)
-    if isinstance(value, str) or (isinstance(value, (int, float)) and math.isfinite(value) and source.isascii()):
+    if isinstance(value, (str, int, float)) and value not in (math.inf, -math.inf) and not marks_in(source):
         return value
     return Source([source])
 
@@ -157,7 +159,7 @@ def parsed(job: Job, label: str, text: str) -> tuple[Expr, str]:
     text = _parsable(job, text)
     numbers = {mark: str(_STAND_IN + ord(mark)) for mark in marks_in(text)}
     try:
-        tree = parse(_with_numbers(text, numbers) if numbers else text, old=True)
+        tree = parse(text.translate(str.maketrans(numbers)), old=True)
     except InputError as error:
         cause = f"Parse error in expression: {label} = {quote(job.sheet.exact(text))}: {error.cause}"
         raise InputError(cause, fix=pasted(text) or error.fix) from None
@@ -165,15 +167,6 @@ def parsed(job: Job, label: str, text: str) -> tuple[Expr, str]:
     for mark, number in numbers.items():
         source = source.replace(number, mark)
     return tree, source
-
-
-def _with_numbers(text: str, numbers: dict[str, str]) -> str:
-    from roost.classad.lexer import tokens
-
-    return "".join(
-        token[0][:-1] + numbers[token["stray"]] if token["stray"] in numbers else token[0]
-        for token in tokens(text, True)
-    )
 
 
 def _parsable(job: Job, text: str) -> str:
