@@ -36,6 +36,7 @@ def refusal(text):
         ("# a comment \\\nx = 1", "1"),
         ("x = a \\\n\ny = 2", "a"),
         ("x = a\\", "a"),
+        ("y = 1\rx = 2\r", "2"),
         ("X=a # kept", "a # kept"),
         ("x @=end\n  one\n\n  two\n@end", "one\ntwo"),
         ("x = a\nx += b\nx +,= c\nx +&&= d", "a b,c && d"),

@@ -135,3 +135,11 @@ def test_jobs_described_together_equal_jobs_described_alone(submitter, key, quot
 
     lines = [f"{x}\x1f{y}" for x, y in rows]
     assert described([lines]) == described([[line] for line in lines])
+
+
+def test_rows_that_look_like_csv_draw_hints(submitter):
+    hints = submitter.read("arguments = $(a) $(b)\nqueue a, b from (\nA,B\n1,2\nTotal\n)").remarks.hints
+    assert hints == [
+        "job.sub:2: the item 'Total' has no value for 'b'",
+        "job.sub:2: 'A,B' looks like a heading; to skip it, write from [1:]",
+    ]

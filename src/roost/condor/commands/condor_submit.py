@@ -7,7 +7,7 @@ import sys
 
 from roost.client.command import hint, run
 from roost.client.connection import Connection
-from roost.condor.flags import ABSENT, DEBUG, DIFFERENT, NO_EFFECT, Command, Flag
+from roost.condor.flags import ABSENT, DEBUG, DIFFERENT, NO_EFFECT, Command, Flag, read_integer
 from roost.condor.submit import send, show
 from roost.condor.submit.job import Options
 from roost.condor.submit.submission import COMMAND_LINE, Submission
@@ -74,7 +74,17 @@ class _Run:
     def __init__(self, line: Line) -> None:
         self.line = line
         self.ads_file = line.value("dry-run") or line.value("dump")
+        self.in_full = "dump" in line
+        self.dry_cluster = 1
         self.connection: Connection | None = None
+        dry_run = line.last("dry-run")
+        for modifier in filter(None, dry_run.modifiers.split(",") if dry_run else ()):
+            if modifier == "full":
+                self.in_full = True
+            elif modifier.startswith("cluster="):
+                self.dry_cluster = read_integer(modifier.removeprefix("cluster="), "cluster=", minimum=1)
+            else:
+                raise InputError(f"unknown option {quote(modifier)} for -dry-run", fix="there are full and cluster=N")
 
     def submit(self) -> int:
         line = self.line
@@ -148,7 +158,7 @@ class _Run:
         for flag, attribute in (("batch-name", "JobBatchName"), ("batch-id", "JobBatchId")):
             if (label := self.line.value(flag)) is not None:
                 bare = label[1:-1] if len(label) > 1 and label[0] == label[-1] == '"' else label
-                yield f'MY.{attribute} = "' + " ".join(bare.split("\n")).replace('"', '\\"') + '"'
+                yield f'MY.{attribute} = "' + " ".join(bare.splitlines()).replace('"', '\\"') + '"'
 
     def _has_jobs(self, submission: Submission) -> bool:
         most = self.line.integer("maxjobs", minimum=None) or 0
@@ -166,7 +176,7 @@ class _Run:
         return self.connection
 
     def _reserve(self) -> int:
-        return 1 if self.ads_file is not None else int(self._connect().call("reserve")["cluster"])
+        return self.dry_cluster if self.ads_file is not None else int(self._connect().call("reserve")["cluster"])
 
     def _check_names(self) -> None:
         """A job that was meant for another pool must not run on this one."""
@@ -179,11 +189,10 @@ class _Run:
                     raise InputError(f"Can't find address of schedd {quote(given)}", fix=fix)
 
     def _dry_run(self, submission: Submission, path: str) -> int:
-        in_full = any(given.name == "dump" or "full" in given.modifiers for given in self.line.given)
         with open(sys.stdout.fileno() if path == "-" else path, "wb", closefd=path != "-") as file:
-            for index, ad in enumerate(_ads(submission, 1, "=", in_full=in_full)):
+            for index, ad in enumerate(_ads(submission, self.dry_cluster, "=", in_full=self.in_full)):
                 file.write(os.fsencode(f"\n{ad}" if index else ad))
-        self._report(submission, 1, verbose=False)
+        self._report(submission, self.dry_cluster, verbose=False)
         return 0
 
     def _report(self, submission: Submission, cluster: int, *, verbose: bool) -> None:

@@ -17,7 +17,7 @@ class Lines:
     def __init__(self, text: str, name: str) -> None:
         self.name = name
         self.number = 0
-        self._physical = enumerate(text.split("\n"), 1)
+        self._physical = enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1)
         if "\0" in text:
             raise InputError("this is not a text file", where=name, fix="it holds NUL bytes; save it as plain text")
 

@@ -38,6 +38,7 @@ class Macros:
 
     def __init__(self) -> None:
         self.defined: dict[str, Macro] = {}  # By lower-case name.
+        self.missing: dict[str, None] = {}  # Names that were referred to, with no default, while not defined.
         self.folder = ""
         self._depth = 0
         self._references = 0
@@ -129,7 +130,10 @@ class Macros:
         if function == "ENV":
             found = os.environ.get(body)
             return found if found is not None else "UNDEFINED" if default is None else self._join(default)
-        value = "$" if body.upper() == "DOLLAR" else self.value(body) or ""
+        value = "$" if body.upper() == "DOLLAR" else self.value(body)
+        if value is None and default is None:
+            self.missing[body] = None
+        value = value or ""
         if default is None or self.is_filled(value):
             return value
         return self.exact(value) or self._join(default)

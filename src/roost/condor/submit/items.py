@@ -61,9 +61,22 @@ def read_items(statement: str, lines: Lines, option: Callable[[str], bool | None
     if len(positions) * len(names) > MAX_CELLS:
         raise InputError(f"the table of items has more than {MAX_CELLS:,} cells", fix="submit it in several parts")
     columns = _split(items[chosen], len(names))
-    if len(names) > 1 and positions and not any(columns[1]):
-        remarks.warn(f"{where}: no item has a value for {quote(names[1])}; separate values by commas or spaces")
+    if positions and mode == "from":
+        _advise(items[chosen], dict(zip(names, columns, strict=True)), where, remarks)
     return Items(count, positions, dict(zip(names, columns, strict=True)))
+
+
+def _advise(rows: list[str], columns: dict[str, list[str]], where: str, remarks: Remarks) -> None:
+    """Items are not CSV: no row is a heading, and neither quotes nor semicolons mean anything."""
+    names, cells = list(columns), list(columns.values())
+    if len(names) > 1 and not any(cells[1]):
+        remarks.warn(f"{where}: no item has a value for {quote(names[1])}; separate values by commas or spaces")
+    elif "" in cells[-1]:
+        remarks.hint(f"{where}: the item {quote(rows[cells[-1].index('')])} has no value for {quote(names[-1])}")
+    if len(names) > 1 and rows[0].startswith('"'):
+        remarks.hint(f"{where}: quotes in an item are part of its values, and do not group them")
+    if cells[0][0].lower() == names[0].lower():
+        remarks.hint(f"{where}: {quote(rows[0])} looks like a heading; to skip it, write from [1:]")
 
 
 def _count(text: str) -> int:

@@ -57,6 +57,7 @@ class SubmitMacros(Macros):
     def turn_to(self, sheet: Sheet, variables: dict[str, Macro]) -> None:
         self.sheet = sheet
         self.variables = variables
+        self.missing = {}
         self.folder = ""
         self.built_in = dict(self._constants)
         if sheet.rows == 1:

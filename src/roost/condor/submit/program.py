@@ -80,7 +80,8 @@ def executable(job: Job) -> Fields:
         return _session(job)
     if job.has("shell"):
         return {"Cmd": "/bin/sh", "TransferExecutable": False}
-    transferred = values.boolean(job, "transfer_executable") is not False
+    wanted = values.boolean(job, "transfer_executable")
+    transferred = wanted is not False
     name = path_pattern(job, "executable") if not transferred else job.text("executable")
     if not name:
         raise InputError("No 'executable' parameter was provided", fix="add a line such as: executable = job.sh")
@@ -88,7 +89,7 @@ def executable(job: Job) -> Fields:
         from shutil import which
 
         if found := which(job.sheet.exact(name)):
-            return {"Cmd": absolute(os.getcwd(), found), "TransferExecutable": False}
+            return {"Cmd": absolute(os.getcwd(), found), "TransferExecutable": bool(wanted)}
     if not transferred:
         return {"Cmd": name, "TransferExecutable": False}
     if "$$" not in name:
@@ -131,6 +132,8 @@ def _fault_of(job: Job, name: str) -> tuple[InputError | None, bool]:
         cause = f"Executable file {name} is a script with CRLF (DOS/Windows) line endings."
         fix = f"it would not start; run dos2unix {name}, or sed -i 's/\\r$//' {name}"
         return InputError(cause, fix=fix), job.options.allow_crlf
+    if not os.access(name, os.X_OK) and job.peek("ShouldTransferFiles") != "YES":
+        job.hint(f"the job will be held if it runs in place, unless you first run: chmod +x {name}")
     if first.startswith(b"#!"):
         interpreter = os.fsdecode(b"".join(first[2:].split()[:1]))
         if not os.path.exists(interpreter.replace("\0", "")):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from roost.condor.submit import values
 from roost.condor.submit.macros import ARCH
 from roost.condor.submit.program import PARALLEL, VANILLA
-from roost.condor.submit.sheet import Source
+from roost.condor.submit.sheet import Cells, Source
 from roost.condor.submit.values import MB
 from roost.errors import InputError, quote
 
@@ -52,8 +52,12 @@ def _first_and_rest(text: str, unit: int) -> tuple[str, str]:
 
 
 def defaults(job: Job) -> Fields:
-    """The gaps in an attribute that only some jobs have are left to the server's defaults, which are the same."""
-    return {name: default for name, default in DEFAULTS.items() if job.peek(name) is None}
+    fields = {}
+    for name, default in DEFAULTS.items():
+        field = job.peek(name)
+        if field is None or (isinstance(field, Cells) and field.has_gaps):
+            fields[name] = default if (given := job.get(name)) is None else given
+    return fields
 
 
 def memory_retries(job: Job) -> Fields:

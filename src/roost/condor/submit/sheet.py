@@ -40,8 +40,9 @@ class Source(tuple[str]):
 class Cells:
     """An attribute whose values are a blank's cells, where these are not all strings."""
 
-    def __init__(self, mark: str) -> None:
+    def __init__(self, mark: str, *, has_gaps: bool) -> None:
         self.mark = mark
+        self.has_gaps = has_gaps
 
 
 class _Varies(Exception):
@@ -88,7 +89,7 @@ class Sheet:
             raise InputError(f"more than {MAX_BLANKS} values differ from job to job")
         mark = chr(ord(STEP) + 1 + len(self._columns))
         self._columns[mark] = _Column(cells, per_job=per_job)
-        return mark if kinds == {str} else Cells(mark)
+        return mark if kinds == {str} else Cells(mark, has_gaps=type(None) in kinds)
 
     def exact(self, text: str) -> str:
         if text.isascii():
@@ -138,7 +139,9 @@ class Sheet:
         """Whether every value of the blank is a whole number, spelt as a ClassAd prints it."""
         if mark in _COUNTERS:
             return True
-        return self.avoids(mark, EDGE + EDGE) and not re.search(r"[^0-9\0]|\x000[0-9]|[0-9]{18}", self._joined(mark))
+        return self.avoids(mark, EDGE + EDGE) and not re.search(
+            r"[^0-9\0]|\x000[0-9]|[0-9]{18}", self._columns[mark].joined
+        )
 
     def apart(self, compute: Callable[[], str]) -> str:
         """Compute for all jobs, although the caller is computing for some."""
@@ -192,9 +195,6 @@ class Sheet:
             if characters > MAX_CHARACTERS:
                 raise too_large()
         return {name: self.add(cells, per_job=per_job) for name, cells in columns.items()}
-
-    def _joined(self, mark: str) -> str:
-        return self._columns[mark].joined
 
     def _is_per_job(self, mark: str) -> bool:
         return self._columns[mark].per_job if mark in self._columns else mark in (INDEX, STEP)

@@ -159,6 +159,8 @@ class Submission(Reader):
             job.apply(self.last_rule)
         self._parts.append(sheet.part(job.attributes()))
         self.count += sheet.count
+        for name in self.macros.missing:
+            self.remarks.hint(f"{self.name}: $({name}) is not defined, and stands for nothing")
         for name, variable in variables.items():
             if name in self.macros.defined:
                 self.macros.defined[name].used = True
