@@ -24,7 +24,8 @@ Natural = Annotated[int, Meta(ge=0, lt=2**53)]
 class Part(Struct, omit_defaults=True, forbid_unknown_fields=True):
     """A run of jobs from one `queue` statement or array range. Parts come in rising order of index.
 
-    The part's n-th job has index `first + n * stride`, reads row `n // repeat` of the columns, and is step `n % repeat`.
+    The part's n-th job has index `first + n * stride`, reads row `n // repeat` of the columns, and is step `n %
+    repeat`.
     """
 
     count: Count = 1

@@ -6,7 +6,8 @@ from roost.core.reports import TaskId
 
 
 class Limits(Struct, omit_defaults=True, frozen=True, gc=False):
-    """Past any of these the keeper stops the task as `Stop` would, and collects its outputs. Frozen time is not counted."""
+    """Past any of these the keeper stops the task as `Stop` would, and collects its outputs. Frozen time is not
+    counted."""
 
     wall_s: float | None = None
     cpu_s: float | None = None
@@ -14,7 +15,8 @@ class Limits(Struct, omit_defaults=True, frozen=True, gc=False):
 
 
 class Stop(Struct, tag=True, omit_defaults=True):
-    """After `delay_s`, send the launch's stop signal, and SIGKILL once `grace_s` is over. A second Stop may shorten both.
+    """After `delay_s`, send the launch's stop signal, and SIGKILL once `grace_s` is over. A second Stop may shorten
+    both.
 
     A task that has not started never will. One that the worker does not know is reported as "recalled".
     """

@@ -77,7 +77,8 @@ class Goodbye(Message):
 
 
 class Welcome(Message):
-    """Resume the tasks in `keep`. Kill the other live ones at once and collect nothing. Ends are acknowledged as usual."""
+    """Resume the tasks in `keep`. Kill the other live ones at once and collect nothing. Ends are acknowledged as
+    usual."""
 
     name: str
     heartbeat_s: float

@@ -31,8 +31,9 @@ class Selection(Struct, forbid_unknown_fields=True):
 
 
 class Info(Request):
-    """Gives the pool's `name` (the server's short name), `title`, `address`, `release`, `pid`, `shared` and `listening`;
-    the caller's `user`, `node` and `manager`; and `counts` and `my_counts`, the queue's jobs by JobStatus (as text)."""
+    """Gives the pool's `name` (the server's short name), `title`, `address`, `release`, `pid`, `shared` and
+    `listening`; the caller's `user`, `node` and `manager`; and `counts` and `my_counts`, the queue's jobs by JobStatus
+    (as text)."""
 
 
 class Reserve(Request):
@@ -69,10 +70,12 @@ class Jobs(Request):
 
 
 class Batches(Request):
-    """A row for each submission with selected jobs, in order, at a cost that ignores their number if no constraint is given.
+    """A row for each submission with selected jobs, in order, at a cost that ignores their number if no constraint is
+    given.
 
-    A row has `cluster`, `size`, `unborn` (held back by max_materialize or max_idle), `gone` (left the queue), `counts` of
-    the selected jobs by JobStatus, their `first` and `last` index, and `values`: `show`, for the first. Gives as `Jobs`.
+    A row has `cluster`, `size`, `unborn` (held back by max_materialize or max_idle), `gone` (left the queue), `counts`
+    of the selected jobs by JobStatus, their `first` and `last` index, and `values`: `show`, for the first. Gives as
+    `Jobs`.
     """
 
     select: Selection = Selection()
@@ -81,8 +84,8 @@ class Batches(Request):
 
 
 class Act(Request):
-    """Change jobs. Gives `results`: for each of `select.ids` and then `select.owners` (or once, if there are none), how many
-    jobs were "done", "already" so, in the "wrong_state", "finished" (in history), "denied" or "not_rerunnable".
+    """Change jobs. Gives `results`: for each of `select.ids` and then `select.owners` (or once, if there are none), how
+    many jobs were "done", "already" so, in the "wrong_state", "finished" (in history), "denied" or "not_rerunnable".
     An empty result means that there is no such job. Also gives `server`.
 
     hold: `holds`, `reason`, `subcode`; the job is stopped unless `let_run`.  release: `holds` (None: all), `reason`.
@@ -115,7 +118,8 @@ class Act(Request):
 
 class Wait(Request):
     """Return when the job, or every job of the cluster, has started, or has ended; or when all that have not are held
-    (if `or_held`); or after `timeout_s`. Gives `reached`, `size`, `counts` (as in `Batches`), `succeeded` and `failed`."""
+    (if `or_held`); or after `timeout_s`. Gives `reached`, `size`, `counts` (as in `Batches`), `succeeded` and
+    `failed`."""
 
     cluster: Natural
     index: Natural | None = None
@@ -126,8 +130,8 @@ class Wait(Request):
 
 class Explain(Request):
     """A row for each selected job in the queue: `cluster`, `index`, `status`, `reason` (a sentence), `requirements`,
-    `attributes` (those of the job's that it reads), `clauses` ([text, number of slots that meet it]), and the numbers of
-    `machines`, `slots`, and slots that are `rejected` by the job, `unwilling`, `busy`, `offline` or `available`."""
+    `attributes` (those of the job's that it reads), `clauses` ([text, number of slots that meet it]), and the numbers
+    of `machines`, `slots`, and slots that are `rejected` by the job, `unwilling`, `busy`, `offline` or `available`."""
 
     select: Selection
     limit: Count = 100
@@ -142,9 +146,9 @@ class Slots(Request):
 
 
 class Nodes(Request):
-    """A row for each node: `name`, `state` ("up" or "down"), `pid`, `release`, `heard_at`, `overloaded`, `paused` (why, or ""),
-    `resources`, `free`, `attributes`, `rules` (a `NodeRules`), `slots` (their number; 0 for a node that only submits),
-    and `jobs`, as [cluster, index, is part of an array, core numbers]. Gives all that `Info` gives."""
+    """A row for each node: `name`, `state` ("up" or "down"), `pid`, `release`, `heard_at`, `overloaded`, `paused` (why,
+    or ""), `resources`, `free`, `attributes`, `rules` (a `NodeRules`), `slots` (their number; 0 for a node that only
+    submits), and `jobs`, as [cluster, index, is part of an array, core numbers]. Gives all that `Info` gives."""
 
 
 class Queues(Request):
@@ -177,7 +181,8 @@ class Link(Request):
 
 
 class Attach(Request):
-    """Joined to the node that runs this rank of the job, which gets `wish` in an `Attend`. Gives `nodes`, as in `Launch`."""
+    """Joined to the node that runs this rank of the job, which gets `wish` in an `Attend`. Gives `nodes`, as in
+    `Launch`."""
 
     cluster: Natural
     index: Natural
@@ -191,7 +196,8 @@ class Answer(Request):
 
 
 class FetchInputs(Request):
-    """Joined to the submit node, which gets `SendInputs`. If that is away, the error is "unreachable_node": try again."""
+    """Joined to the submit node, which gets `SendInputs`. If that is away, the error is "unreachable_node": try
+    again."""
 
     task: TaskId
 
@@ -204,8 +210,8 @@ class StreamOutput(Request):
 
 
 class Upload(Request):
-    """Send an archive to the server's spool, as chunks that each follow a line with their length, and then the line "0".
-    A second `{"ok": {}}` says that it is on disk. A task that is no longer current gets "wrong_state"."""
+    """Send an archive to the server's spool, as chunks that each follow a line with their length, and then the line
+    "0". A second `{"ok": {}}` says that it is on disk. A task that is no longer current gets "wrong_state"."""
 
     task: TaskId
     kind: Literal["outputs", "checkpoint"]

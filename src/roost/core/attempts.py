@@ -1,0 +1,172 @@
+"""One run of a job, from its placement to the delivery of its outputs.
+
+Every report names its attempt. Workers repeat a report until it is acknowledged, and a frozen worker may report long
+after its job has gone elsewhere, so a report on anything but a live task of the current attempt changes nothing.
+"""
+
+from msgspec.structs import replace
+
+from roost.core import dependencies, lifecycle, limits, verdicts
+from roost.core.ad import JobAd
+from roost.core.effects import Begin, Tell
+from roost.core.job import Attempt, Job, LastRun, Share, Stopping
+from roost.core.journal import Journal, mail
+from roost.core.notes import Executing, Grew, Transfer
+from roost.core.orders import Acknowledge
+from roost.core.pool import Pool, Step
+from roost.core.reports import Ended, Started, TaskId, Trouble, Usage
+
+PARALLEL_UNIVERSE = 11
+PAUSE_S = 60  # How long a node that could not start a job is left alone.
+STRAGGLER_S = 5  # How long the other programs of a parallel job may outlive the first.
+
+
+def on_placed(step: Step, job: Job, shares: list[Share], *, ready: bool = False) -> None:
+    """The scheduler has found the job a place."""
+    job.attempts += 1
+    job.attempt = Attempt(shares, step.now, ready, concurrency=limits.concurrency_of(JobAd(job)))
+    occupy(step.pool, job)
+    step.effects += [Begin(job, job.task(rank)) for rank in reversed(range(len(shares)))]
+    step.save(job)
+
+
+def occupy(pool: Pool, job: Job) -> None:
+    """Book what the job's attempt holds."""
+    attempt = job.attempt
+    if attempt is not None and attempt.live:
+        pool.use(limits.limits_of(job, attempt.concurrency), +1)
+        for rank, share in enumerate(attempt.shares):
+            if share.live:
+                pool.nodes[share.node].take(share, job.task(rank), job)
+
+
+def on_started(step: Step, node: str, report: Started) -> None:
+    if (job := step.pool.running(report.task, node)) and _start(step, job, report):
+        step.save(job)
+
+
+def on_measured(step: Step, node: str, task: TaskId, usage: Usage) -> None:
+    """Not stored: the figures would be stale after a restart, and the next ones are on their way."""
+    job = step.pool.running(task, node)
+    if job and job.last and job.attempt and job.attempt.started and task[3] == 0:
+        before, job.last.usage = job.last.usage, usage
+        if usage.memory_kb > before.memory_kb * 1.1:
+            Journal(step, job).write(Grew, usage)
+
+
+def on_checkpointed(step: Step, job: Job) -> None:
+    job.has_checkpoint = True
+    step.save(job)
+
+
+def on_ended(step: Step, node: str, report: Ended) -> None:
+    step.effects.append(Tell(node, Acknowledge(report.task)))
+    if job := step.pool.running(report.task, node):
+        end_task(step, job, report)
+
+
+def end_task(step: Step, job: Job, report: Ended) -> None:
+    """A live task is over, by its worker's report or because the server has given it up."""
+    attempt, rank = job.attempt, report.task[3]
+    assert attempt is not None
+    if report.started is not None:
+        _start(step, job, report.started)
+    share = attempt.shares[rank]
+    share.live, share.archive, share.spooled = False, report.archive, report.uploaded
+    node = step.pool.nodes[share.node]
+    node.lanes[share.lane].stalled = report.cause == "recalled" and not attempt.recalled
+    node.give_back(share, report.task)
+    if report.trouble is not None and report.trouble.step == "node":
+        node.pause = (report.trouble.text, step.uptime_s + PAUSE_S)
+
+    if attempt.end is None and (rank == 0 or report.cause not in ("exited", "stopped")):
+        attempt.end = replace(report, started=None, archive=None)
+        _stop_the_others(step, job, attempt, report)
+    if rank > 0:
+        attempt.others_user_s += report.usage.user_s
+        attempt.others_system_s += report.usage.system_s
+    if not attempt.live:
+        step.pool.use(limits.limits_of(job, attempt.concurrency), -1)
+        _add_up(step, job, attempt)
+    lifecycle.advance(step, job)
+
+
+def on_delivered(step: Step, node: str, task: TaskId, trouble: Trouble | None) -> None:
+    cluster, index, number, rank = task
+    job = step.pool.find(cluster, index)
+    attempt = job.attempt if job and job.attempts == number and job.submission.origin.node == node else None
+    if job is None or attempt is None or not attempt.delivering or not 0 <= rank < len(attempt.shares):
+        return
+    if trouble is None or job.outcome is not None:
+        lifecycle.drop_outputs(step, job, rank)
+    else:
+        attempt.delivering = False
+        job.add_hold(verdicts.hold_for(job, attempt, trouble, delivering=True))
+    if not any(share.undelivered for share in attempt.shares):
+        attempt.delivering = False
+        Journal(step, job).write(Transfer, False, True)
+    lifecycle.advance(step, job)
+
+
+def _start(step: Step, job: Job, report: Started) -> bool:
+    attempt = job.attempt
+    assert attempt is not None
+    if attempt.started is not None or report.task[3] != 0:
+        return False
+    share = attempt.shares[0]
+    allocation = [(it.node, it.cores) for it in attempt.shares]
+    placed_at = report.fetch_began_at or report.at if attempt.ready else min(attempt.at, report.at)
+    job.last = LastRun(share.where if share.slot_name else "", allocation, placed_at, report.at, report.pid)
+    attempt.started, attempt.ready = report, False
+    job.starts += 1
+    job.bytes_in += report.bytes_in
+    if journal := Journal(step, job):
+        if report.fetch_began_at is not None:
+            journal.write(Transfer, True, False, at=report.fetch_began_at)
+            journal.write(Transfer, True, True, at=report.at)
+        journal.write(Executing, share.node, job.last.slot, report.scratch, share.resources, at=report.at)
+    mail(step, job, "begin")
+    if job.first_started_at is None:
+        job.first_started_at = placed_at
+        job.submission.progress.started += 1
+        step.doomed += dependencies.review(step, job)
+    return True
+
+
+def _stop_the_others(step: Step, job: Job, attempt: Attempt, report: Ended) -> None:
+    if not attempt.live or attempt.stopping is not None:
+        return
+    ad, node = JobAd(job), attempt.shares[report.task[3]].node
+    if report.cause not in verdicts.OWN_ENDS:
+        lifecycle.stop(step, job, lifecycle.stopping(step, job, f"the job's part on {node} could not go on"))
+    elif ad.integer("JobUniverse") != PARALLEL_UNIVERSE:
+        lifecycle.stop(step, job, Stopping(step.now, "the job has ended", grace_s=1))
+    elif ad.text("ParallelShutdownPolicy").upper() != "WAIT_FOR_ALL":
+        order = lifecycle.stopping(step, job, "the job has ended")
+        order.collect, order.checkpoint, order.delay_s = True, False, STRAGGLER_S
+        lifecycle.stop(step, job, order)
+
+
+def _add_up(step: Step, job: Job, attempt: Attempt) -> None:
+    """The attempt's last task is over. Add the run to the job's totals."""
+    end, last, submission = attempt.end, job.last, job.submission
+    assert end is not None
+    if attempt.frozen_at is not None:
+        job.frozen_s += step.now - attempt.frozen_at
+        attempt.frozen_at = None
+    if attempt.started is None or last is None:
+        return
+    if end.task[3] != 0 or end.usage.wall_s == 0:  # The report is not the program's own, so its last figures stand.
+        end.usage = last.usage
+    if len(attempt.shares) > 1:
+        user_s, system_s = end.usage.user_s + attempt.others_user_s, end.usage.system_s + attempt.others_system_s
+        end.usage = replace(end.usage, user_s=user_s, system_s=system_s)
+    last.usage, last.cause, last.exit_code, last.signal = end.usage, end.cause, end.exit_code, end.signal
+    job.wall_s += max(0.0, end.at - last.started_at)
+    job.user_s += end.usage.user_s
+    job.system_s += end.usage.system_s
+    job.bytes_out += end.bytes_out
+    if end.cause == "exited":
+        job.completions += 1
+        took_s, typical_s = max(0.0, end.at - last.placed_at), submission.typical_s
+        submission.typical_s = took_s if typical_s is None else typical_s + (took_s - typical_s) / 4

@@ -1,0 +1,165 @@
+"""The whole state of a pool, and the step in which it changes.
+
+Every function of the core takes a `Step`. The step brings the time, and gathers what was changed and what should
+happen next. The server stores a step in one transaction, and only then carries out its effects.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from msgspec import Struct, field
+
+from roost.classad import Ad
+from roost.core.description import Dependency
+from roost.core.effects import Effect, Log
+from roost.core.job import Job, Status, Submission
+from roost.core.machine import Node
+from roost.core.reports import TaskId
+from roost.core.rules import PoolRules, Queue
+from roost.errors import RefusedError, quote
+
+Limit = tuple[str, ...]  # A kind, such as "queue", and the names that say which one.
+
+
+class Site(Struct, kw_only=True):
+    """What the server's settings decide."""
+
+    name: str  # The server's short name, which job ids carry.
+    node: str
+    owner: str
+    down_after_s: float = 30
+    lease_s: float = 600
+    policy: Ad = field(default_factory=Ad)  # Periodic expressions for every job.
+    concurrency_limits: dict[str, float] = {}
+
+
+class Caller(Struct, frozen=True):
+    user: str
+    node: str
+    groups: tuple[str, ...] = ()  # The primary one first.
+
+
+class Ledger(Struct):
+    """The small, rarely changing part of the stored state."""
+
+    next_cluster: int = 1
+    rules: PoolRules = field(default_factory=PoolRules)
+    queues: dict[str, Queue] = field(default_factory=lambda: {"batch": Queue(enabled=True, started=True)})
+    changed_at: dict[str, float] = {}  # By queue.
+
+
+class Pool:
+    def __init__(self, site: Site, ledger: Ledger | None = None) -> None:
+        self.site = site
+        self.ledger = ledger or Ledger()
+        self.nodes: dict[str, Node] = {}
+        self.submissions: dict[int, Submission] = {}  # Those with a job that has not left the queue.
+
+        # The rest can be worked out from the above, and is kept only to save doing so.
+        self.counts: Counter[tuple[str, int]] = Counter()  # Jobs by owner and status.
+        self.in_use: dict[Limit, float] = {}
+        self.dependents: dict[int, set[int]] = {}  # For a cluster, those that wait for it.
+        self.policed: set[int] = set()  # Clusters with a periodic expression.
+
+    def find(self, cluster: int, index: int) -> Job | None:
+        submission = self.submissions.get(cluster)
+        ordinal = submission.template.ordinal_of(index) if submission else None
+        return submission.job(ordinal) if submission and ordinal is not None and submission.in_queue(ordinal) else None
+
+    def running(self, task: TaskId, node: str) -> Job | None:
+        """The job, if this is a live task of its current attempt and belongs to this node."""
+        cluster, index, number, rank = task
+        job = self.find(cluster, index)
+        if job is None or job.attempt is None or job.attempts != number or not 0 <= rank < len(job.attempt.shares):
+            return None
+        share = job.attempt.shares[rank]
+        return job if share.live and share.node == node else None
+
+    def node_named(self, name: str) -> Node:
+        """By its name, or by a short form that only it has."""
+        if name in self.nodes:
+            return self.nodes[name]
+        wanted = name.lower()
+        found = [node for full, node in self.nodes.items() if f"{full.lower()}.".startswith(f"{wanted}.")]
+        found = found or [node for full, node in self.nodes.items() if wanted.startswith(f"{full.lower()}.")]
+        if len(found) != 1:
+            problem = "could be any of " + ", ".join(node.name for node in found) if found else "is not in this pool"
+            raise RefusedError("unknown_node", f"the node {quote(name)} {problem}", subject=name)
+        return found[0]
+
+    def queue_named(self, name: str) -> Queue:
+        if name not in self.ledger.queues:
+            known = ", ".join(self.ledger.queues) or "none"
+            fix = f"the queues of this pool are: {known}"
+            raise RefusedError("unknown_queue", f"there is no queue {quote(name)}", fix=fix, subject=name)
+        return self.ledger.queues[name]
+
+    def count(self, submission: Submission, status: int, change: int) -> None:
+        submission.counts[status] += change
+        self.counts[submission.origin.owner, status] += change
+
+    def set_status(self, submission: Submission, ordinal: int, status: int) -> None:
+        if (before := submission.statuses[ordinal]) != status:
+            submission.statuses[ordinal] = status
+            self.count(submission, before, -1)
+            self.count(submission, int(status), +1)
+
+    def totals(self, owner: str | None = None) -> Counter[int]:
+        """The jobs in the queue, by status."""
+        totals: Counter[int] = Counter()
+        for (whose, status), number in self.counts.items():
+            if status != Status.GONE and owner in (None, whose):
+                totals[status] += number
+        return +totals
+
+    def use(self, limits: Iterable[tuple[Limit, float]], sign: int) -> None:
+        in_use = self.in_use
+        for limit, amount in limits:
+            if (used := in_use.get(limit, 0) + sign * amount) > 1e-9:
+                in_use[limit] = used
+            else:
+                in_use.pop(limit, None)
+
+
+class Step:
+    """`now` is the date. `uptime_s` is how long the server has been running, which is what leases are timed by."""
+
+    def __init__(self, pool: Pool, now: float, uptime_s: float = 0) -> None:
+        self.pool = pool
+        self.now = now
+        self.uptime_s = uptime_s
+
+        # For the store.
+        self.new_submissions: list[Submission] = []
+        self.submissions: dict[int, Submission] = {}
+        self.jobs: dict[tuple[int, int], Job] = {}
+        self.nodes: set[str] = set()
+        self.ledger_changed = False
+        self.logs: list[Log] = []
+
+        # For the scheduler: ranges of ordinals in which jobs may now want to run, and whether to think again.
+        self.waiting: list[tuple[Submission, int, int]] = []
+        self.machines_changed = False
+
+        # Submissions whose dependency has failed. They wait here, because a chain of them may be long.
+        self.doomed: list[tuple[Submission, Dependency]] = []
+
+        self.effects: list[Effect] = []
+
+    def save(self, job: Job) -> None:
+        """Keep the job's record as it is now."""
+        submission, ordinal = job.submission, job.ordinal
+        status = job.status
+        if submission.statuses[ordinal] != status:
+            job.entered_at = self.now
+        self.pool.set_status(submission, ordinal, Status.GONE if job.gone else status)
+        if job.gone:
+            submission.jobs.pop(ordinal, None)
+        else:
+            submission.jobs[ordinal] = job
+        self.jobs[submission.cluster, ordinal] = job
+        self.submissions[submission.cluster] = submission
+
+    def wake(self, submission: Submission) -> None:
+        """Have the scheduler look at all of a submission's jobs."""
+        self.waiting.append((submission, 0, len(submission.statuses)))

@@ -1,0 +1,175 @@
+"""Read any job's attributes out of a description, without ever building the jobs.
+
+Jobs are numbered two ways. Users know the *index* (ProcId, or an array's index), which may have gaps. The *ordinal*
+counts from 0 without gaps, so that a submission can keep one byte for each job.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping
+from string import Formatter
+
+from roost.classad import ERROR, ClassAdSyntaxError, Expr, parse, simplify
+from roost.classad.types import Value
+from roost.classad.wire import from_wire
+from roost.core.description import Description, Field, Part
+from roost.errors import RefusedError, quote
+
+MAX_JOBS = 10_000_000
+MAX_ATTRIBUTES = 10_000
+
+_COUNTERS = ("index", "row", "step")
+_SCALARS = (str, int, float)
+
+
+def read_field(name: str, field: Field) -> Value | Expr:
+    """The meaning of a field that is the same for every job."""
+    if not (field is None or isinstance(field, _SCALARS) or _holds(field, "expr", str)):
+        raise RefusedError("invalid", f"the value of {quote(name)} is neither a literal nor an expression")
+    if type(field) is int and not -(2**63) <= field < 2**63:
+        raise RefusedError("invalid", f"the value of {quote(name)} does not fit in 64 bits")
+    try:
+        return from_wire(field)
+    except ClassAdSyntaxError as error:
+        raise RefusedError("invalid", f"{quote(name)} is not an expression: {error.cause}") from None
+
+
+def _holds(field: Field, key: str, kind: type) -> bool:
+    return isinstance(field, dict) and len(field) == 1 and isinstance(field.get(key), kind)
+
+
+class _Varying:
+    """A field whose value depends on the job."""
+
+    __slots__ = ("column", "form", "is_source")
+
+    def __init__(self, *, form: str = "", is_source: bool = False, column: list[Field] | None = None) -> None:
+        self.form = form
+        self.is_source = is_source
+        self.column = column
+
+    def fill(self, cluster: int, part: Part, position: int) -> Value | Expr | None:
+        row, step = divmod(position, part.repeat)
+        if self.column is not None:
+            return None if self.column[row] is None else from_wire(self.column[row])
+        cells = [column[row] for column in part.columns]
+        text = self.form.format(*cells, cluster=cluster, index=part.first + position * part.stride, row=row, step=step)
+        if not self.is_source:
+            return text
+        try:
+            return simplify(parse(text))
+        except ClassAdSyntaxError:
+            return ERROR
+
+
+class Layer:
+    """One part of a description, laid over the attributes that all parts share."""
+
+    __slots__ = ("cluster", "fixed", "part", "start", "stop", "varying")
+
+    def __init__(self, cluster: int, shared: Mapping[str, Field], part: Part, start: int) -> None:
+        self.cluster = cluster
+        self.part = part
+        self.start = start
+        self.stop = start + part.count
+        self.fixed: dict[str, Value | Expr] = {}
+        self.varying: dict[str, _Varying] = {}
+        if any(len(column) * part.repeat < part.count for column in part.columns):
+            raise RefusedError("invalid", "the table of items has fewer rows than the jobs need")
+        if len(shared) + len(part.ad) > MAX_ATTRIBUTES:
+            raise RefusedError("too_large", f"a job may have at most {MAX_ATTRIBUTES:,} attributes")
+        for fields in (shared, part.ad):
+            for name, field in fields.items():
+                self.set(name, field)
+
+    def set(self, name: str, field: Field) -> None:
+        key = name.lower()
+        self.fixed.pop(key, None)
+        self.varying.pop(key, None)
+        if _holds(field, "column", int):
+            self.varying[key] = _Varying(column=self._column(name, field["column"]))
+        elif _holds(field, "text", str) or _holds(field, "source", str):
+            ((kind, form),) = field.items()
+            varying = _Varying(form=form, is_source=kind == "source")
+            if self._has_blanks(name, form):
+                self.varying[key] = varying
+            elif (value := varying.fill(self.cluster, self.part, 0)) is not None:
+                self.fixed[key] = value
+        elif field is not None:
+            self.fixed[key] = read_field(name, field)
+
+    def _column(self, name: str, number: int) -> list[Field]:
+        if not 0 <= number < len(self.part.columns):
+            raise RefusedError("invalid", f"{quote(name)} names a column that the table of items lacks")
+        for cell in self.part.columns[number]:
+            if type(cell) is not str:
+                read_field(name, cell)
+        return self.part.columns[number]
+
+    def _has_blanks(self, name: str, form: str) -> bool:
+        """Also makes sure that `str.format` can do nothing with the form but put values in its blanks."""
+        try:
+            blanks = {(blank, spec, cast) for _, blank, spec, cast in Formatter().parse(form) if blank is not None}
+        except ValueError:
+            raise RefusedError("invalid", f"the template of {quote(name)} has a stray brace") from None
+        for blank, spec, cast in blanks:
+            is_column = blank.isascii() and blank.isdigit() and int(blank) < len(self.part.columns)
+            if spec or cast or not (is_column or blank == "cluster" or blank in _COUNTERS):
+                raise RefusedError("invalid", f"the template of {quote(name)} has the unknown blank {quote(blank)}")
+        return self.part.count > 1 and any(blank != "cluster" for blank, _, _ in blanks)
+
+    def lookup(self, key: str, ordinal: int) -> Value | Expr | None:
+        value = self.fixed.get(key)
+        if value is None and key in self.varying:
+            return self.varying[key].fill(self.cluster, self.part, ordinal - self.start)
+        return value
+
+    def has(self, key: str) -> bool:
+        return key in self.fixed or key in self.varying
+
+    def index_of(self, ordinal: int) -> int:
+        return self.part.first + (ordinal - self.start) * self.part.stride
+
+
+class Template:
+    """A description that has been checked and made ready to read. Raises RefusedError if it makes no sense."""
+
+    __slots__ = ("description", "layers", "size")
+
+    def __init__(self, cluster: int, description: Description) -> None:
+        self.description = description
+        parts = description.parts or [Part()]
+        self.size = sum(part.count for part in parts)
+        if self.size > MAX_JOBS:
+            raise RefusedError("too_large", f"a submission may have at most {MAX_JOBS:,} jobs", fix="split it up")
+        self.layers: list[Layer] = []
+        start, last_index = 0, -1
+        for part in parts:
+            if part.first <= last_index:
+                raise RefusedError("invalid", f"index {part.first} is out of order, or given twice")
+            layer = Layer(cluster, description.ad, part, start)
+            self.layers.append(layer)
+            start, last_index = layer.stop, layer.index_of(layer.stop - 1)
+        if last_index >= 2**53:
+            raise RefusedError("too_large", f"index {last_index} is too large")
+
+    def layer_of(self, ordinal: int) -> Layer:
+        layers = self.layers
+        return layers[0] if len(layers) == 1 else layers[bisect_right(layers, ordinal, key=lambda it: it.start) - 1]
+
+    def ordinal_of(self, index: int) -> int | None:
+        layer = self.layers[bisect_right(self.layers, index, key=lambda it: it.part.first) - 1]
+        position, remainder = divmod(index - layer.part.first, layer.part.stride)
+        return layer.start + position if remainder == 0 and 0 <= position < layer.part.count else None
+
+    def names(self, layer: Layer) -> Iterator[str]:
+        """The attributes of a layer, as the submitter spelt them."""
+        for fields in (self.description.ad, layer.part.ad):
+            yield from (name for name in fields if layer.has(name.lower()))
+
+    def set(self, layer: Layer, name: str, field: Field) -> None:
+        """Change the description itself. Only for a submission that has not been stored yet."""
+        fields = layer.part.ad if self.description.parts else self.description.ad
+        for spelling in [other for other in fields if other.lower() == name.lower()]:
+            del fields[spelling]
+        fields[name] = field
+        layer.set(name, field)

@@ -1,0 +1,156 @@
+"""Why a job is not running, in words. It asks the scheduler the questions that the scheduler asks itself, in order."""
+
+from collections import Counter
+from datetime import datetime
+from typing import Any
+
+from msgspec.structs import replace
+
+from roost.classad import unparse
+from roost.classad.wire import to_wire
+from roost.core import dependencies, limits
+from roost.core.ad import JobAd
+from roost.core.job import Job, Status
+from roost.core.machine import shortage
+from roost.core.pool import Limit, Pool
+from roost.core.reach import reach
+from roost.scheduling import matching, placement
+from roost.scheduling.lines import Line
+from roost.scheduling.matching import Obstacle, TooSmall, Unmet, Unreadable, Unwilling
+from roost.scheduling.scheduler import Scheduler
+from roost.scheduling.shapes import Want
+
+_UNITS = {"cpus": "cores", "memory": "MB of memory", "disk": "KB of disk", "gpus": "GPUs"}
+
+
+def why_waiting(scheduler: Scheduler, job: Job, now: float) -> tuple[str, str] | None:
+    """For an idle job, a word and a sentence."""
+    if job.status != Status.IDLE:
+        return None
+    progress = job.submission.progress
+    if job.submission.awaits_others:
+        waits = [f"job {dependencies.name_of(it)} to have {it.until}" for it in progress.waits_on if not it.met]
+        waits += [f"{progress.expected} more jobs to be put before it"] if progress.expected else []
+        return "dependency", "It waits for " + ", and ".join(waits[:10])
+    if job.attempt is not None:
+        return "start", f"It is next in line on {job.attempt.where}"
+    if (not_before := JobAd(job).not_before()) > now:
+        when = (
+            f"{datetime.fromtimestamp(not_before):%Y-%m-%d %H:%M:%S}"
+            if not_before < 2**37
+            else "a time that never comes"
+        )
+        return "time", f"It may not start before {when}"
+    line = scheduler.matched(scheduler.lines.line_of(job), job, now)
+    if mismatch := why_hopeless(scheduler, line):
+        return "match", mismatch
+    if gate := scheduler.gate(line):
+        return _why_gated(scheduler.pool, gate)
+    if scheduler.plan(line):
+        return "start", "It is about to start"
+    return "resources", _why_no_room(line)
+
+
+def why_hopeless(scheduler: Scheduler, line: Line) -> str:
+    """Why no machines that the pool knows could run a matched line, or "" if some could."""
+    if line.shape.slotless:
+        return ""
+    if not scheduler.lines.machines.slots:
+        return "The pool has no machines that run jobs. Add one with `roost invite` and `roost join`"
+    for want in line.shape.wants:
+        if not want.fits:
+            obstacles = Counter(want.obstacles.values()).most_common(3)
+            return "No machine can run it: " + "; ".join(_describe(want, it, number) for it, number in obstacles)
+    if placement.choose(line.shape, placement.whole) is None:
+        chunks = sum(want.count for want in line.shape.wants)
+        return f"The machines that suit it are too few or too small for its {chunks} parts, even when all are idle"
+    return ""
+
+
+def why_infeasible(scheduler: Scheduler, job: Job, now: float) -> str:
+    """The same for a job that is being submitted, but memory is left out: Torque accepts any amount, and so do we."""
+    trial = replace(job)
+    trial.edit("RequestMemory", 0)
+    if chunks := JobAd(job).chunks():
+        trial.edit("Chunks", to_wire([chunk.without("Memory") for chunk in chunks]))
+    if not scheduler.lines.machines.slots:
+        return ""
+    return why_hopeless(scheduler, scheduler.matched(scheduler.lines.line_of(trial), trial, now))
+
+
+def analysis(scheduler: Scheduler, job: Job, now: float) -> dict[str, Any]:
+    """The figures behind the reason: see `Explain` in the protocol."""
+    ad, slots = JobAd(job), scheduler.lines.machines.slots
+    line = scheduler.matched(scheduler.lines.line_of(job), job, now)
+    want = min(line.shape.wants, key=lambda it: len(it.fits))
+    chunk = matching.chunks_of(ad)[line.shape.wants.index(want)]
+    verdicts = Counter("unwilling" if isinstance(it, Unwilling) else "rejected" for it in want.obstacles.values())
+    for slot, fit in want.fits.items():
+        verdicts["offline" if slot.node.closed else "busy" if shortage(fit.need, slot.free) else "available"] += 1
+    requirements, waiting = ad.lookup("requirements"), why_waiting(scheduler, job, now)
+    read = reach(ad, ["requirements"]).mine.keys() - {"requirements"}
+    return {
+        "cluster": job.submission.cluster,
+        "index": job.index,
+        "status": int(job.status),
+        "reason": waiting[1] if waiting else ad.text("HoldReason"),
+        "requirements": unparse(True if requirements is None else requirements, old=True),
+        "attributes": {name: value for name, value in ad.items() if name.lower() in read},
+        "clauses": [
+            [unparse(clause, old=True), sum(matching.holds(clause, scope, slot) for slot in slots)]
+            for scope, condition in matching.conditions(ad, chunk)
+            for clause in matching.clauses(condition)
+        ],
+        "machines": len({slot.node for slot in slots}),
+        "slots": len(slots),
+        **{name: verdicts[name] for name in ("rejected", "unwilling", "busy", "offline", "available")},
+    }
+
+
+def _describe(want: Want, obstacle: Obstacle, slots: int) -> str:
+    some = "any machine" if slots == len(want.obstacles) else f"{slots} of {len(want.obstacles)} slots"
+    match obstacle:
+        case TooSmall(resource, amount):
+            most = max(slot.total.get(resource, 0) for slot in want.obstacles)
+            unit = _UNITS.get(resource, f"of the resource {resource}")
+            return f"it asks for {amount} {unit}, too much for {some} (the largest has {most})"
+        case Unmet(clause):
+            return f"the requirement {clause[:200]} is not true of {some}"
+        case Unreadable(attribute):
+            return f"its {attribute} is not a number"
+        case Unwilling():
+            return f"it is not accepted by the START expression of {some}"
+
+
+def _why_gated(pool: Pool, gate: Limit) -> tuple[str, str]:
+    match gate:
+        case ("scheduling",):
+            return "queue", "Scheduling is switched off. A manager can run: qmgr -c 'set server scheduling = true'"
+        case ("stopped", queue):
+            return "queue", f"The queue {queue} is stopped. A manager can run: qstart {queue}"
+    name = gate[1] if len(gate) > 1 else ""
+    whose = {
+        "pool": "The pool",
+        "user": "Each user",
+        "queue": f"The queue {name}",
+        "queue user": f"In the queue {name}, each user",
+        "array": "Its array",
+        "concurrency": f"The concurrency limit {name}",
+    }[gate[0]]
+    sentence = f"{whose} may run {limits.capacity(pool, gate):g} at once, and has {pool.in_use.get(gate, 0):g} running"
+    return "array_limit" if gate[0] == "array" else "limit", sentence
+
+
+def _why_no_room(line: Line) -> str:
+    if line.shape.slotless:
+        return f"It runs where it was submitted, and {line.submit_node} is down or has too many such jobs"
+    states = Counter(
+        slot.node.closed
+        or (f"short of free {_UNITS.get(short, short).split()[-1]}" if (short := shortage(fit.need, slot.free)) else "")
+        for want in line.shape.wants
+        for slot, fit in want.fits.items()
+    )
+    counted = ", ".join(
+        f"{number} {'is' if number == 1 else 'are'} {state}" for state, number in states.items() if state
+    )
+    return f"It waits for room: of the {states.total()} slots that suit it, {counted or 'too few are wholly free'}"

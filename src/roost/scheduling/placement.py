@@ -1,0 +1,107 @@
+"""Choose the slots for one job: all that it needs together, or none.
+
+Nothing is held while waiting, so wide jobs never deadlock.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+
+from roost.core.job import Share
+from roost.core.machine import Node, Slot, shortage
+from roost.core.reports import Resources
+from roost.scheduling.matching import Fit
+from roost.scheduling.shapes import Shape, Want
+
+Choice = tuple[Slot, Want, Fit]
+
+# What of a slot may be used, or None if it is not to be used at all.
+Supply = Callable[[Slot], Resources | None]
+
+
+def free_now(slot: Slot) -> Resources | None:
+    return None if slot.free["cpus"] <= 0 or slot.node.closed else slot.free
+
+
+def whole(slot: Slot) -> Resources | None:
+    """As if every machine were up and idle."""
+    return slot.total
+
+
+def choose(shape: Shape, supply: Supply = free_now) -> list[Choice] | None:
+    """A slot for each chunk, in the order of the chunks."""
+    if shape.is_single:
+        want = shape.wants[0]
+        for slot, fit in want.fits.items():
+            if (have := supply(slot)) is not None and _has_room(shape, slot, fit, have):
+                return [(slot, want, fit)]
+        return None
+    if shape.placement != "pack":
+        return _spread(shape, supply)
+    for node in dict.fromkeys(slot.node for slot in shape.wants[0].fits):
+        if choices := _spread(shape, only_on(node, supply)):
+            return choices
+    return None
+
+
+def only_on(node: Node, supply: Supply = free_now) -> Supply:
+    return lambda slot: supply(slot) if slot.node is node else None
+
+
+def _has_room(shape: Shape, slot: Slot, fit: Fit, have: Resources) -> bool:
+    return have == slot.total if shape.exclusive or not slot.partitionable else shortage(fit.need, have) is None
+
+
+def _spread(shape: Shape, supply: Supply) -> list[Choice] | None:
+    """The chunks with the least choice go first, and take the slots that the others want least."""
+    left = {
+        slot: dict(have)
+        for want in shape.wants
+        for slot, fit in want.fits.items()
+        if (have := supply(slot)) is not None and _has_room(shape, slot, fit, have)
+    }
+    usable = {
+        want: [it for it, fit in want.fits.items() if it in left and shortage(fit.need, left[it]) is None]
+        for want in shape.wants
+    }
+    rivals = Counter(slot for slots in usable.values() for slot in slots)
+    chosen: dict[Want, list[Choice]] = {want: [] for want in shape.wants}
+    used: set[Node] = set()
+    for want in sorted(shape.wants, key=lambda it: len(usable[it])):
+        choices = chosen[want]
+        for slot in sorted(usable[want], key=lambda it: (-want.fits[it].rank, rivals[it])):
+            fit, have = want.fits[slot], left[slot]
+            while len(choices) < want.count and shortage(fit.need, have) is None:
+                if shape.placement == "scatter" and slot.node in used:
+                    break
+                choices.append((slot, want, fit))
+                used.add(slot.node)
+                for resource, amount in (
+                    slot.total if shape.everywhere and not slot.partitionable else fit.need
+                ).items():
+                    have[resource] -= amount
+        if len(choices) < want.count:
+            return None
+    return [choice for choices in chosen.values() for choice in choices]
+
+
+def shares_of(shape: Shape, choices: list[Choice]) -> list[Share]:
+    """Chunks in one slot become one task, unless each runs the program."""
+    groups: dict[object, list[Choice]] = {}
+    for number, choice in enumerate(choices):
+        groups.setdefault(number if shape.everywhere else choice[0], []).append(choice)
+    shares: list[Share] = []
+    for group in groups.values():
+        slot = group[0][0]
+        requested, need = _sum([fit.requested for _, _, fit in group]), _sum([fit.need for _, _, fit in group])
+        if not slot.partitionable or (shape.exclusive and not shape.everywhere):
+            need = {resource: amount for resource, amount in slot.total.items() if amount}
+        lane, cores = slot.node.vacancy(need["cpus"], [it for it in shares if it.node == slot.node.name])
+        name = f"slot{slot.position + 1}_{lane}" if slot.partitionable else f"slot{slot.position + 1}"
+        lines = sum(want.lines or fit.need["cpus"] for _, want, fit in group)
+        differs = requested if requested != need else None
+        shares.append(Share(slot.node.name, lane, slot.position, name, need, differs, cores, lines))
+    return shares
+
+
+def _sum(amounts: list[Resources]) -> Resources:
+    return amounts[0] if len(amounts) == 1 else dict(sum(map(Counter, amounts), Counter()))

@@ -1,0 +1,135 @@
+"""The server process: `python -m roost.server HOME`."""
+
+import asyncio
+import contextlib
+import gc
+import grp
+import logging
+import os
+import pwd
+import resource
+import signal
+import socket
+import struct
+import sys
+from functools import cache
+
+import uvloop
+
+from roost.classad import Ad, parse
+from roost.core import administration
+from roost.core.pool import Caller, Site
+from roost.errors import RefusedError, RoostError
+from roost.home import BACKLOG, Home, listen_unix
+from roost.server.desk import Desk
+from roost.server.engine import Engine
+from roost.server.patrol import patrol
+from roost.server.peer import CHUNK, Peer
+from roost.server.spool import Spool
+from roost.settings import Settings, load_settings
+from roost.store.store import Store
+
+CANNOT_START = 78  # EX_CONFIG, which tells the supervisor not to try again.
+
+
+class Server:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._settings = settings = load_settings(home)
+        self._store = Store(settings.store.removeprefix("sqlite://") if settings.store else home.store, _site(settings))
+        spool = Spool(home.archives)
+        spool.tidy(self._store.pool)
+        self._engine = Engine(self._store, spool)
+        self._desk = Desk(self._engine, settings)
+
+    async def run(self) -> None:
+        engine, desk, loop = self._engine, self._desk, asyncio.get_running_loop()
+        stop = asyncio.Event()
+        loop.add_signal_handler(signal.SIGTERM, stop.set)
+        loop.add_signal_handler(signal.SIGHUP, self._reconfigure)
+        if self._settings.listen:
+            from roost.server.door import open_door  # aiohttp takes longer to load than all the rest.
+
+            desk.door = await open_door(self._home, self._settings, self._store.vault, self._accept_remote)
+        engine.logs.address = desk.address
+        gc.freeze()
+        gc.set_threshold(20_000, 20, 100)
+        async with asyncio.TaskGroup() as group:
+            duties = [group.create_task(patrol(engine)), group.create_task(engine.keep_time())]
+            sock = listen_unix(self._home.socket)
+            listener = await asyncio.start_unix_server(self._accept_local, sock=sock, limit=CHUNK, backlog=BACKLOG)
+            await stop.wait()
+            listener.close()
+            for duty in duties:
+                duty.cancel()
+        if desk.door is not None:
+            await desk.door.close()
+        engine.step()
+        engine.commit(receipts_too=True)
+        self._store.close()
+
+    def _reconfigure(self) -> None:
+        self._settings = self._desk.settings = load_settings(self._home)
+        self._engine.pool.site = _site(self._settings)
+        if self._desk.door is not None:
+            self._desk.door.reconfigure(self._settings)
+        administration.recall_ready(self._engine.step())
+
+    async def _accept_local(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        credentials = writer.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+        _, uid, _ = struct.unpack("iII", credentials)
+        peer = Peer(reader, writer, _owner_on(self._settings.name), is_worker=True)
+        if uid == os.geteuid():
+            await self._desk.serve(peer)
+        else:
+            cause = f"this pool is {peer.caller.user}'s own"
+            with contextlib.closing(writer), contextlib.suppress(ConnectionError):
+                await reader.read(CHUNK)
+                await peer.refuse(RefusedError("denied", cause, fix="unset ROOST_HOME to use a pool of your own"))
+
+    async def _accept_remote(self, sock: socket.socket, node: str, is_worker: bool) -> None:
+        reader, writer = await asyncio.open_unix_connection(sock=sock, limit=CHUNK)
+        await self._desk.serve(Peer(reader, writer, _owner_on(node), is_worker))
+
+
+@cache
+def _owner_on(node: str) -> Caller:
+    """A personal pool serves one user, whatever their login is on each node."""
+    uid, gid = os.geteuid(), os.getegid()
+    try:
+        user = pwd.getpwuid(uid).pw_name
+        return Caller(user, node, tuple(grp.getgrgid(it).gr_name for it in dict.fromkeys([gid, *os.getgroups()])))
+    except KeyError:  # Containers often run as a user with no name.
+        return Caller(next((it.pw_name for it in pwd.getpwall() if it.pw_uid == uid), str(uid)), node, (str(gid),))
+
+
+def _site(settings: Settings) -> Site:
+    return Site(
+        name=settings.name.partition(".")[0],
+        node=settings.name,
+        owner=_owner_on(settings.name).user,
+        down_after_s=settings.down_after_s,
+        lease_s=settings.lease_s,
+        policy=Ad({name: parse(text, old=True) for name, text in settings.system_policy.items()}),
+        concurrency_limits=settings.concurrency_limits,
+    )
+
+
+async def _serve(home: Home) -> None:
+    try:
+        await Server(home).run()
+    except RoostError as error:
+        print(error, file=sys.stderr, flush=True)
+        os._exit(CANNOT_START)
+    os._exit(0)  # Open connections have nothing more to be told, and the store is closed.
+
+
+def main() -> None:
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    uvloop.run(_serve(Home(sys.argv[1])))
+
+
+if __name__ == "__main__":
+    main()

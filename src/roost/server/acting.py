@@ -1,0 +1,216 @@
+"""Requests that change the queue: submitting, and acting on jobs."""
+
+from collections import Counter
+from collections.abc import Callable
+from itertools import islice
+from typing import Any
+
+from msgspec.structs import replace
+
+from roost.core import actions, admission, lifecycle, rights
+from roost.core.actions import Result
+from roost.core.ad import JobAd
+from roost.core.job import HoldKind, Job, Status, Submission
+from roost.core.pool import Caller, Step
+from roost.errors import RefusedError
+from roost.protocol import requests
+from roost.scheduling import explanation
+from roost.server.engine import Engine
+from roost.server.selecting import Selector
+from roost.server.views import expression
+
+LOG_PATIENCE_S = 120
+
+
+async def submit(engine: Engine, caller: Caller, request: requests.Submit) -> dict[str, Any]:
+    history, logged = engine.store.history, engine.store.outbox.last_id
+    hints = []
+    cluster = history.cluster_with_key(request.key)
+    submission = None if cluster is None else history.submission(cluster)
+    if submission is None:
+        step = engine.step()
+        if request.cluster is not None and (
+            request.cluster >= step.pool.ledger.next_cluster or history.submission(request.cluster)
+        ):
+            raise RefusedError("invalid", f"the number {request.cluster} was not reserved for this submission")
+        submission = admission.prepare(step, caller, request.key, request.description, request.cluster)
+        submission.progress.expected = request.expect
+        first = submission.newborn(0)
+        if request.must_fit and (reason := explanation.why_infeasible(engine.scheduler, first, step.now)):
+            raise RefusedError("infeasible", reason)
+        admission.on_submitted(step, caller, submission, request.after, request.before, history.past)
+        engine.commit()
+        if submission.in_queue(0) and submission.statuses[0] == Status.IDLE:
+            waiting = explanation.why_waiting(engine.scheduler, submission.job(0), step.now)
+            hints += (
+                [f"Job {first.label} will wait. {waiting[1]}"] if waiting and waiting[0] in ("match", "queue") else []
+            )
+    else:
+        logged = 0
+    hints += await engine.logs.caught_up(caller.user, LOG_PATIENCE_S, after=logged)
+    queue = JobAd(submission.newborn(0)).text("JobQueue")
+    return {
+        "cluster": submission.cluster,
+        "jobs": submission.template.size,
+        "server": engine.pool.site.name,
+        "queue": queue,
+        "hints": hints,
+    }
+
+
+class Action:
+    """One `Act` request. It may be long, so it gives way to others, and no job that it has yet to reach starts
+    meanwhile."""
+
+    def __init__(self, engine: Engine, caller: Caller, request: requests.Act) -> None:
+        self._engine = engine
+        self._caller = caller
+        self._request = request
+        self._reason = f"{request.reason or request.action} (by user {caller.user})"
+        self._recalled: list[tuple[Job, int]] = []
+
+    async def run(self) -> dict[str, Any]:
+        request, select = self._request, self._request.select
+        self._check()
+        targets = [replace(select, ids=[it], owners=[]) for it in select.ids]
+        targets += [replace(select, ids=[], owners=[it]) for it in select.owners]
+        if request.action == "swap":
+            results = [self._swap()] * len(targets)
+        else:
+            if request.action == "edit":
+                await self._each(select, self._try_edits)
+            results = [await self._apply(target) for target in targets or [select]]
+        self._engine.commit()
+        for job, number in self._recalled:
+            while self._may_yet_start(job, number):
+                await self._engine.change_in(job.submission.cluster, 1)
+        return {"results": results, "server": self._engine.pool.site.name}
+
+    def _check(self) -> None:
+        request, pool = self._request, self._engine.pool
+        if request.action == "edit":
+            actions.check_edits(request.edits)
+        if request.action == "move":
+            pool.queue_named(request.queue)
+        if request.action == "run" or set(request.holds or ()) - {"user"}:
+            rights.require(rights.is_operator(pool, self._caller), "an operator", "do that")
+        if request.action == "signal" and not 0 < request.signal < 65:
+            raise RefusedError("invalid", f"there is no signal {request.signal}")
+
+    async def _apply(self, selection: requests.Selection) -> dict[str, int]:
+        engine, request = self._engine, self._request
+        if request.action in ("remove", "purge"):
+            self._abandon_unborn(selection)
+        results = await self._each(selection, self._act)
+        if selection.ids and (request.action == "purge" or not results):
+            engine.commit()
+            selector = Selector(engine, self._caller, selection, "recent")
+            for submission in selector.submissions():
+                finished = [job for job in selector.candidates(submission) if job.gone and selector.accepts(job)]
+                if request.action == "purge" and finished and rights.may_change(engine.pool, self._caller, finished[0]):
+                    engine.store.history.stop_lingering(submission.cluster, [job.ordinal for job in finished])
+                    results["done"] += len(finished)
+                else:
+                    results["finished"] += len(finished)
+        return dict(+results)
+
+    async def _each(self, selection: requests.Selection, act: Callable[[Step, Job], Result]) -> Counter[str]:
+        engine = self._engine
+        selector = Selector(engine, self._caller, selection)
+        submissions, pinned = list(selector.submissions()), False
+        results: Counter[str] = Counter()
+        try:
+            for job in (job for submission in submissions for job in selector.candidates(submission)):
+                if selector.accepts(job):
+                    results[
+                        act(engine.step(), job) if rights.may_change(engine.pool, self._caller, job) else "denied"
+                    ] += 1
+                if engine.slice_is_over():
+                    if not pinned:
+                        pinned = True
+                        for submission in submissions:
+                            submission.pins += 1
+                    await engine.give_way()
+        finally:
+            for submission in submissions if pinned else ():
+                submission.pins -= 1
+                engine.step().wake(submission)
+        return results
+
+    def _act(self, step: Step, job: Job) -> Result:
+        request, reason = self._request, self._reason
+        if job.attempt is not None and job.attempt.ready and request.action in ("hold", "remove", "edit"):
+            self._recalled.append((job, job.attempts))
+        every: list[HoldKind] = (
+            ["user", "operator", "system"] if rights.is_operator(step.pool, self._caller) else ["user"]
+        )
+        match request.action:
+            case "hold":
+                return actions.hold(step, job, request.holds or ["user"], reason, request.subcode, request.let_run)
+            case "release":
+                return actions.release(step, job, request.holds or every, reason)
+            case "remove":
+                return actions.remove(step, job, reason, collect=request.collect, grace_s=request.grace_s)
+            case "force":
+                return actions.force(step, job)
+            case "purge":
+                return actions.purge(step, job, reason)
+            case "vacate" | "rerun":
+                return actions.vacate(step, job, reason, request.grace_s, only_rerunnable=request.action == "rerun")
+            case "suspend" | "continue":
+                return actions.freeze(step, job, request.action == "suspend")
+            case "signal":
+                return actions.signal(step, job, request.signal)
+            case "edit":
+                return actions.edit(step, job, request.edits, evaluate=request.evaluate)
+            case "move":
+                return actions.move(step, self._caller, job, request.queue)
+            case "depend":
+                return actions.depend(step, job.submission, request.after, self._engine.store.history.past)
+            case _:
+                return self._start(step, job)
+
+    def _try_edits(self, step: Step, job: Job) -> Result:
+        actions.try_edits(step, self._caller, job, self._request.edits)
+        return "done"
+
+    def _start(self, step: Step, job: Job) -> Result:
+        if not job.wants_to_run or job.submission.awaits_others:
+            return "wrong_state"
+        node = step.pool.node_named(self._request.node) if self._request.node else None
+        if not self._engine.scheduler.start_now(step, job, node):
+            raise RefusedError("busy", f"there is no room for job {job.label}" + (f" on {node.name}" if node else ""))
+        return "done"
+
+    def _swap(self) -> dict[str, int]:
+        engine = self._engine
+        selector = Selector(engine, self._caller, self._request.select)
+        jobs = [job for it in selector.submissions() for job in islice(selector.candidates(it), 3)]
+        if len(jobs) != 2:
+            raise RefusedError("unknown_job" if len(jobs) < 2 else "invalid", "it takes two queued jobs to swap places")
+        if not all(rights.may_change(engine.pool, self._caller, job) for job in jobs):
+            return {"denied": 1}
+        return {actions.swap(engine.step(), *jobs): 1}
+
+    def _abandon_unborn(self, selection: requests.Selection) -> None:
+        """Removing all the jobs that there are so far would only bring on the next ones."""
+        selector = Selector(self._engine, self._caller, selection)
+        for submission in selector.submissions():
+            if submission.progress.born < submission.progress.size and self._means_all_of(submission, selection):
+                sample = submission.newborn(submission.progress.size - 1)
+                if selector.accepts(sample) and rights.may_change(self._engine.pool, self._caller, sample):
+                    lifecycle.abandon_unborn(self._engine.step(), submission)
+
+    def _means_all_of(self, submission: Submission, selection: requests.Selection) -> bool:
+        names = [name for _, name in expression(selection.constraint or "true").references]
+        ad = JobAd(submission.newborn(submission.progress.size - 1))
+        return all(index is None for _, index in selection.ids) and "jobstatus" not in names and not ad.varies(names)
+
+    def _may_yet_start(self, job: Job, number: int) -> bool:
+        attempt = job.attempt if job.attempts == number else None
+        return (
+            attempt is not None
+            and attempt.ready
+            and attempt.live
+            and not self._engine.pool.nodes[attempt.shares[0].node].down
+        )

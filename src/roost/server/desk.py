@@ -1,0 +1,201 @@
+"""Answering requests: read one, find who handles it, and send back rows, a result or a refusal."""
+
+import asyncio
+import contextlib
+import logging
+import os
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any
+
+from roost import __version__
+from roost.core import administration, admission, rights
+from roost.core.codec import Decoder
+from roost.core.pool import Caller
+from roost.errors import RefusedError
+from roost.protocol import VERSION, requests
+from roost.server import acting, queries, workers
+from roost.server.engine import Engine
+from roost.server.peer import Peer
+from roost.server.queries import NO_ROW, Result, Rows
+from roost.server.streams import Streams
+from roost.settings import Settings
+
+if TYPE_CHECKING:
+    from roost.server.door import Door
+
+ROWS_PER_LINE = 500
+REMEMBERED_ACTS = 1000
+LOG_LAG_S = 1.0
+
+log = logging.getLogger(__name__)
+
+_read = Decoder[requests.AnyRequest](requests.AnyRequest)
+
+_LISTINGS: dict[type, Callable[[Engine, Caller, Any, Result], Rows]] = {
+    requests.Jobs: queries.jobs,
+    requests.Batches: queries.batches,
+    requests.Explain: queries.explain,
+    requests.Slots: queries.slots,
+    requests.Nodes: queries.nodes,
+    requests.Queues: queries.queue_rows,
+}
+
+
+class Desk:
+    def __init__(self, engine: Engine, settings: Settings) -> None:
+        self.settings = settings
+        self.door: Door | None = None
+        self._engine = engine
+        self._acts: dict[tuple[str, str], asyncio.Task[Result]] = {}
+        streams = Streams(engine)
+        self._takeovers: dict[type, Callable[[Peer, Any], Awaitable[None]]] = {
+            requests.Link: self._link,
+            requests.Attach: streams.attach,
+            requests.Answer: streams.answer,
+            requests.FetchInputs: streams.fetch_inputs,
+            requests.StreamOutput: streams.stream_output,
+            requests.Upload: streams.upload,
+            requests.Download: streams.download,
+        }
+
+    @property
+    def address(self) -> str:
+        return self.door.address if self.door else "127.0.0.1:0"
+
+    async def serve(self, peer: Peer) -> None:
+        with contextlib.closing(peer.writer), contextlib.suppress(ConnectionError):
+            while await self._serve_one(peer):
+                pass
+
+    async def _serve_one(self, peer: Peer) -> bool:
+        """False when the connection is over."""
+        takeover = None
+        try:
+            if not (line := await peer.read_line()):
+                return False
+            request = _parse(line)
+            del line
+            self._engine.begin_slice()
+            if takeover := self._takeovers.get(type(request)):
+                await takeover(peer, request)
+            else:
+                await peer.send({"ok": await self._answer(peer, request)})
+        except RefusedError as error:
+            await peer.refuse(error)
+            return takeover is None and error.code != "too_large"
+        except ConnectionError:
+            raise
+        except Exception:
+            if peer.writer.is_closing():
+                return False
+            log.exception("a request failed")
+            fix = "this is a fault in Roost: the server's log has the details"
+            await peer.refuse(RefusedError("fault", "the server could not do that", fix=fix))
+            return False
+        return takeover is None
+
+    async def _answer(self, peer: Peer, request: requests.AnyRequest) -> Result:
+        engine, caller = self._engine, peer.caller
+        result: Result = {}
+        match request:
+            case requests.Submit():
+                return await acting.submit(engine, caller, request)
+            case requests.Info():
+                return self._info(caller)
+            case requests.Reserve():
+                result = {"cluster": admission.reserve(engine.step())}
+            case requests.Act():
+                result = await self._act(caller, request)
+            case requests.Wait():
+                result = await peer.unless_it_leaves(queries.wait(engine, request))
+            case requests.Configure():
+                self._configure(caller, request)
+            case requests.Invite():
+                result = {"token": self._invite(caller)}
+            case _:
+                await self._send_rows(peer, _LISTINGS[type(request)](engine, caller, request, result))
+                result |= self._info(caller)
+        engine.commit()
+        # A script that hears that a job has ended may read its log next.
+        await engine.logs.caught_up(caller.user, LOG_LAG_S)
+        return result
+
+    async def _send_rows(self, peer: Peer, rows: Rows) -> None:
+        page: list[object] = []
+        for row in rows:
+            if row is not NO_ROW:
+                page.append(row)
+            if len(page) >= ROWS_PER_LINE or self._engine.slice_is_over():
+                if page:
+                    await peer.send({"rows": page})
+                page = []
+                if self._engine.slice_is_over():
+                    await self._engine.give_way()
+                self._engine.commit()
+                if peer.writer.is_closing():
+                    raise ConnectionResetError
+        if page:
+            await peer.send({"rows": page})
+        self._engine.commit()
+
+    async def _act(self, caller: Caller, request: requests.Act) -> Result:
+        key = (caller.user, request.key or os.urandom(16).hex())
+        if key not in self._acts:
+            self._acts[key] = asyncio.create_task(acting.Action(self._engine, caller, request).run())
+            if len(self._acts) > REMEMBERED_ACTS and self._acts[oldest := next(iter(self._acts))].done():
+                del self._acts[oldest]
+        return await self._acts[key]
+
+    def _configure(self, caller: Caller, request: requests.Configure) -> None:
+        rights.require(rights.is_manager(self._engine.pool, caller), "a manager", "change the pool's rules")
+        step = self._engine.step()
+        if request.kind == "pool":
+            administration.configure_pool(step, request.values)
+        elif request.kind == "queue":
+            administration.configure_queue(step, request.action, request.name, request.values)
+        else:
+            name = administration.configure_node(step, request.action, request.name, request.values)
+            self._engine.commit()
+            if request.action == "delete" and self.door is not None:
+                self.door.forget(name)
+
+    def _invite(self, caller: Caller) -> str:
+        rights.require(rights.is_manager(self._engine.pool, caller), "a manager", "invite machines")
+        if self.door is None:
+            fix = "run `roost up --listen 0.0.0.0:9618` on the server first"
+            raise RefusedError("wrong_state", "this pool does not listen for other machines", fix=fix)
+        return self.door.invite()
+
+    def _info(self, caller: Caller) -> Result:
+        pool = self._engine.pool
+        return {
+            "name": pool.site.name,
+            "title": self.settings.title,
+            "address": self.address,
+            "release": __version__,
+            "pid": os.getpid(),
+            "shared": False,
+            "listening": self.door is not None,
+            "user": caller.user,
+            "node": caller.node,
+            "manager": rights.is_manager(pool, caller),
+            "counts": dict(pool.totals()),
+            "my_counts": dict(pool.totals(caller.user)),
+        }
+
+    async def _link(self, peer: Peer, request: requests.Link) -> None:
+        rights.require(peer.is_worker, "a node's own worker", "open a link")
+        await peer.send({"ok": {}})
+        await workers.serve_link(self._engine, peer)
+
+
+def _parse(line: bytes) -> requests.AnyRequest:
+    try:
+        request = _read(line)
+    except (ValueError, RecursionError) as error:
+        fix = f"if this command is not from Roost {__version__}, as the server is, run `roost restart` after upgrading"
+        raise RefusedError("invalid", f"the server cannot read the request: {str(error)[:200]}", fix=fix) from None
+    if request.version != VERSION:
+        cause = f"the server speaks version {VERSION} of the protocol, and this command {request.version}"
+        raise RefusedError("version", cause, fix="install one release on every node, and run `roost restart`")
+    return request

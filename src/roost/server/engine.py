@@ -1,0 +1,143 @@
+"""Store first, then act.
+
+Events that arrive together go into one open step. `commit` lets the scheduler add to it, writes it with one fsync, and
+only then carries out its effects. It runs on the event loop: whatever arrives meanwhile waits in the sockets and makes
+up the next step, so the busier the pool, the more each fsync serves, and nobody ever reads what is not on disk.
+"""
+
+import asyncio
+import logging
+import os
+import sqlite3
+import time
+from collections.abc import Callable
+
+from roost.core import effects, leases
+from roost.core.pool import Step
+from roost.protocol import link
+from roost.scheduling.scheduler import Scheduler
+from roost.server import mail
+from roost.server.clock import Uptime
+from roost.server.launching import Launcher
+from roost.server.links import Links
+from roost.server.spool import Spool
+from roost.server.user_logs import UserLogs
+from roost.store.store import Store
+
+SLICE_S = 0.02  # A long request gives way to others this often.
+
+log = logging.getLogger(__name__)
+
+
+class Engine:
+    def __init__(self, store: Store, spool: Spool) -> None:
+        self.store = store
+        self.pool = store.pool
+        self.spool = spool
+        self.scheduler = Scheduler(self.pool)
+        self.links = Links()
+        self.logs = UserLogs(store.outbox, self.links)
+        self.launcher = Launcher(self.pool)
+        self.after_commit: list[Callable[[], None]] = []
+        self._loop = asyncio.get_running_loop()
+        self._uptime = Uptime()
+        self._step: Step | None = None
+        self._alarm: asyncio.TimerHandle | None = None
+        self._watchers: dict[int, list[asyncio.Future[None]]] = {}
+        self._slice_ends = 0.0
+
+    def step(self) -> Step:
+        """The open step, with the time brought up to date. It is committed as soon as the caller yields."""
+        if self._step is None:
+            self._step = Step(self.pool, 0)
+            self._loop.call_soon(self.commit)
+        self._step.now = time.time()
+        self._step.uptime_s = self._uptime.read(leases.heartbeat_s(self.pool.site))
+        return self._step
+
+    def commit(self, *, receipts_too: bool = False) -> None:
+        if self._step is None:
+            return
+        step = self.step()
+        try:
+            self.scheduler.run(step)
+            self.logs.add(step.logs)
+            self.store.commit(step, receipts_too=receipts_too)
+        except Exception as error:
+            # Memory is ahead of the disk, and nobody has been told. The next server starts from what is true.
+            log.critical(
+                "cannot store a change, so starting afresh: %s", error, exc_info=not isinstance(error, sqlite3.Error)
+            )
+            os._exit(1)
+        self._step = None
+        for effect in step.effects:
+            self._carry_out(effect)
+        self.logs.send()
+        self.links.flush()
+        for cluster in step.submissions.keys() & self._watchers.keys():
+            for watcher in self._watchers.pop(cluster):
+                watcher.cancel()
+        for callback in self.after_commit:
+            callback()
+        self._set_alarm(step.now)
+
+    async def change_in(self, cluster: int, timeout_s: float | None = None) -> None:
+        """Return once a change to the submission is stored, or after the time."""
+        watcher = self._loop.create_future()
+        self._watchers.setdefault(cluster, []).append(watcher)
+        try:
+            await asyncio.wait([watcher], timeout=timeout_s)
+        finally:
+            if not watcher.done():
+                self._watchers[cluster].remove(watcher)
+        self.commit()
+
+    def slice_is_over(self) -> bool:
+        return time.monotonic() > self._slice_ends
+
+    def begin_slice(self) -> None:
+        """From here until it yields, the caller sees only what is stored."""
+        self.commit()
+        self._slice_ends = time.monotonic() + SLICE_S
+
+    async def give_way(self) -> None:
+        self.commit()
+        await asyncio.sleep(0.001)
+        self.begin_slice()
+
+    async def keep_time(self) -> None:
+        while True:
+            leases.on_tick(self.step())
+            self.commit(receipts_too=True)
+            await asyncio.sleep(leases.heartbeat_s(self.pool.site) / 2)
+
+    def _set_alarm(self, now: float) -> None:
+        if self._alarm is not None:
+            self._alarm.cancel()
+        at = self.scheduler.alarm
+        self._alarm = None if at is None else self._loop.call_later(min(max(at - now, 0.001), 3600), self.step)
+
+    def _carry_out(self, effect: effects.Effect) -> None:
+        match effect:
+            case effects.Tell(node, order):
+                self.links.post(node, order)
+            case effects.Begin(job, task):
+                if job.attempt is not None and job.attempts == task[2]:
+                    share = job.attempt.shares[task[3]]
+                    self.links.post(share.node, link.Start(task, share.lane, self.launcher.launch(job, task[3])))
+            case effects.Deliver(job, task):
+                if job.attempt is not None and job.attempts == task[2] and job.attempt.shares[task[3]].undelivered:
+                    origin, archive = job.submission.origin, job.attempt.shares[task[3]].archive
+                    self.links.post(
+                        origin.node, link.Deliver(task, origin.owner, self.launcher.outputs(job, task[3]), archive)
+                    )
+            case effects.Notify(job, event):
+                self.links.post(job.submission.origin.node, mail.compose(job, event))
+            case effects.DropSpooled(task):
+                self.spool.drop(self.spool.outputs(task))
+            case effects.DropCheckpoint(cluster, index):
+                self.spool.drop(self.spool.checkpoint(cluster, index))
+            case effects.DiscardFolder(node, owner, path):
+                self.links.post(node, link.Discard(owner, path))
+            case effects.HangUp(node):
+                self.links.hang_up(node)

@@ -1,0 +1,245 @@
+"""From a job's ad to what a node needs to run it.
+
+This is done for every job, so whatever is the same for a submission's jobs, or for a lane's, is worked out once.
+"""
+
+import os
+import re
+import signal
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import TypeVar, cast, get_args
+
+from msgspec.structs import replace
+
+from roost.classad import ERROR, UNDEFINED, Ad, ClassAdSyntaxError, Expr, display, parse, unparse
+from roost.classad.types import Value
+from roost.core import slot_ads, verdicts
+from roost.core.ad import JobAd
+from roost.core.attempts import PARALLEL_UNIVERSE
+from roost.core.job import Job, Status
+from roost.core.lifecycle import grace_of
+from roost.core.pool import Pool
+from roost.core.template import Layer
+from roost.core.words import split_environment, split_words
+from roost.protocol.launch import Fact, Inputs, Launch, Outputs, Stream
+
+Key = TypeVar("Key")
+Kept = TypeVar("Kept")
+
+_RANK_MARK = "#pArAlLeLnOdE#"
+_FROM_SLOT = re.compile(r"\$\$\((?:\[(.*?)\]|([A-Za-z_][\w.]*)(?::([^)]*))?)\)")
+_NULL = ("", "/dev/null")
+_FACTS = frozenset(get_args(Fact))
+_CACHED = 4096
+
+_variables = lru_cache(maxsize=64)(split_environment)
+
+
+class Launcher:
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._launches: dict[object, Launch] = {}
+        self._shared_text: dict[Layer, tuple[str, list[str]]] = {}
+        self._machine_text: dict[object, str] = {}
+
+    def launch(self, job: Job, rank: int) -> Launch:
+        attempt = job.attempt
+        assert attempt is not None
+        share, node = attempt.shares[rank], self._pool.nodes[attempt.shares[rank].node]
+        lane = (node.slots[0] if node.slots else None, share.where, rank, *share.resources.items())
+        fresh = not (job.edits or job.starts or job.hold_count)
+        key = (job.layer, lane) if fresh and len(attempt.shares) == 1 else None
+        launch = self._launches.get(key)
+        if launch is None:
+            task = _Task(self._pool, job, rank)
+            launch = task.launch()
+            if "machine_ad_file" in launch.facts.values():
+                launch.machine_ad = self._machine_text.get(lane) or _remember(
+                    self._machine_text, lane, _lines(task.slot.items())
+                )
+            if key is not None and not task.is_particular():
+                _remember(self._launches, key, launch)
+        return replace(launch, job_ad=self._job_text(job, fresh)) if "job_ad_file" in launch.facts.values() else launch
+
+    def outputs(self, job: Job, rank: int) -> Outputs:
+        """Worked out anew, so that an edit can put a bad destination right."""
+        return _Task(self._pool, job, rank).outputs()
+
+    def _job_text(self, job: Job, fresh: bool) -> str:
+        ad = JobAd(job)
+        status = f"JobStatus = {Status.RUNNING:d}\n"
+        if not fresh:
+            return _lines(item for item in ad.items() if item[0] != "JobStatus") + status
+        if job.layer not in self._shared_text:
+            own = [
+                "ProcId",
+                "GlobalJobId",
+                *(name for name in set(ad.described()) if name.lower() in job.layer.varying),
+            ]
+            left_out = {name.lower() for name in (*own, "JobStatus")}
+            newborn = JobAd(job.submission.newborn(job.ordinal))
+            text = _lines(item for item in newborn.items() if item[0].lower() not in left_out) + status
+            _remember(self._shared_text, job.layer, (text, own))
+        text, own = self._shared_text[job.layer]
+        return text + _lines((name, value) for name in own if (value := ad.lookup(name.lower())) is not None)
+
+
+class _Task:
+    """One rank of a job, on the slot that it was given."""
+
+    def __init__(self, pool: Pool, job: Job, rank: int) -> None:
+        assert job.attempt is not None
+        self.job, self.rank, self.shares = job, rank, job.attempt.shares
+        self.ad = ad = JobAd(job)
+        node = pool.nodes.get(self.shares[rank].node)
+        self.slot = slot_ads.allotted(node, self.shares[rank], rank) if node else slot_ads.SlotAd(None, {})
+        self.folder = ad.text("Iwd", "/")
+        self.has_blanks = False
+        self._fills_from_slot = not ad.states("LoginShell")
+        mode = ad.text("ShouldTransferFiles", "IF_NEEDED").upper()
+        domain = self.slot.lookup("filesystemdomain")
+        near = self.shares[rank].node == job.submission.origin.node and not ad.states("FileSystemDomain")
+        self.shares_files = near or (isinstance(domain, str) and domain.lower() == ad.text("FileSystemDomain").lower())
+        self.transfers = self.shares[rank].slot is not None and (
+            mode == "YES" or (mode != "NO" and not self.shares_files)
+        )
+
+    def is_particular(self) -> bool:
+        """Whether another untouched job of the layer, in the same lane, could need a different launch."""
+        return self.has_blanks or self.ad.varies(name.lower() for name in self.ad.described())
+
+    def launch(self) -> Launch:
+        ad, share = self.ad, self.shares[self.rank]
+        launch = Launch(
+            self.job.submission.origin.owner,
+            directory="" if self.transfers else ad.text("RemoteIwd") or self.folder,
+            environment=self._environment(),
+            facts={
+                name: cast("Fact", it) for name, it in _variables(ad.text("FactEnvironment")).items() if it in _FACTS
+            },
+            nodes=[(it.node, it.lines) for it in self.shares],
+            cpus=share.resources.get("cpus", 1),
+            stop_signal=_signal_number(ad.get("KillSig")),
+            grace_s=grace_of(ad),
+            rerunnable=len(self.shares) > 1 or ad.flag("Rerunnable", True),
+            nice=19 if ad.flag("NiceUser") else 0,
+        )
+        shell = ad.get("LoginShell")
+        launch.login_shell = shell if isinstance(shell, str) else None
+        if self.rank > 0 and ad.integer("JobUniverse") != PARALLEL_UNIVERSE:
+            return launch
+
+        launch.command, launch.script = self._text("Cmd"), self.job.submission.origin.description.script
+        arguments = split_words(ad.text("Arguments")) if ad.states("Arguments") else ad.text("Args").split()
+        launch.arguments = [self._filled(word) for word in arguments]
+        launch.interactive = ad.flag("InteractiveJob")
+        launch.limits, launch.limit_notice = verdicts.limits_of(ad), ad.text("LimitNotice")
+        launch.stdin, launch.stdout, launch.stderr = self._stream("In"), self._stream("Out"), self._stream("Err")
+        launch.checkpoint_exit_code = ad.integer("SuccessCheckpointExitCode")
+        if self.transfers:
+            travels = launch.command and launch.script is None and ad.flag("TransferExecutable", True)
+            stdin = launch.stdin.path if launch.stdin.via != "direct" else None
+            paths = self._list("TransferInput") or []
+            launch.inputs = Inputs(
+                self.folder, launch.command if travels else None, stdin, paths, ad.flag("PreserveRelativePaths")
+            )
+            launch.restore_checkpoint, launch.checkpoint_paths = (
+                self.job.has_checkpoint,
+                self._list("TransferCheckpoint"),
+            )
+        if self.transfers or launch.stdout.via != "direct" or launch.stderr.via != "direct":
+            launch.outputs = self.outputs()
+        return launch
+
+    def outputs(self) -> Outputs:
+        ad = self.ad
+        stdout, stderr = (None if it.via == "direct" else it.path for it in (self._stream("Out"), self._stream("Err")))
+        outputs = Outputs(self.folder, stdout, stderr, umask=ad.integer("OutputUmask"))
+        if self.transfers:
+            outputs.paths, outputs.preserve_paths = self._list("TransferOutput"), ad.flag("PreserveRelativePaths")
+            outputs.remaps = _remaps(self._text("TransferOutputRemaps"))
+            if ad.text("WhenToTransferOutput").upper() == "ON_SUCCESS":
+                outputs.only_on_exit_code = ad.integer("JobSuccessExitCode") or 0
+        return outputs
+
+    def _stream(self, name: str) -> Stream:
+        ad, path = self.ad, self._text(name)
+        if path in _NULL:
+            return Stream()
+        spooled = ad.flag(f"Spool{name}") or (self.transfers and ad.flag(f"Transfer{name}", True))
+        if spooled or not path.startswith("~/"):
+            path = os.path.join(self.folder, path)
+        if spooled and name != "In" and ad.flag(f"Stream{name}"):
+            return Stream(path, "live")
+        return Stream(path, "spooled" if spooled else "direct")
+
+    def _environment(self) -> dict[str, str]:
+        text = self.ad.text("Environment")
+        variables = dict(_variables(text))
+        if "$$(" in text or _RANK_MARK in text:
+            variables = {name: self._filled(value) for name, value in variables.items()}
+        derived = self.ad.get("DerivedEnvironment")
+        for name, field in derived.items() if isinstance(derived, Ad) else ():
+            value = field.evaluate(self.ad, self.slot) if isinstance(field, Expr) else field
+            if value is not UNDEFINED and value is not ERROR:
+                variables[name] = display(value)
+        return variables
+
+    def _text(self, name: str) -> str:
+        return self._filled(self.ad.text(name))
+
+    def _list(self, name: str) -> list[str] | None:
+        words = self.ad.words(name)
+        return None if words is None else [self._filled(word) for word in words]
+
+    def _filled(self, text: str) -> str:
+        if "$$(" in text and self._fills_from_slot:
+            self.has_blanks = True
+            text = _FROM_SLOT.sub(self._from_slot, text)
+        return text.replace(_RANK_MARK, str(self.rank))
+
+    def _from_slot(self, blank: re.Match[str]) -> str:
+        """One that cannot be filled in stays as it is, where its user will see it."""
+        source, name, default = blank.groups()
+        if name == "DOLLARDOLLAR":
+            return "$$"
+        try:
+            value = (
+                parse(source, old=True).evaluate(self.ad, self.slot)
+                if source
+                else parse(name).evaluate(self.slot, self.ad)
+            )
+        except ClassAdSyntaxError:
+            value = ERROR
+        return (
+            display(value)
+            if value is not UNDEFINED and value is not ERROR
+            else blank[0]
+            if default is None
+            else default
+        )
+
+
+def _remaps(text: str) -> dict[str, str]:
+    """`name = path; ...`, in which a backslash protects a semicolon or an equals sign."""
+    pairs = (re.split(r"(?<!\\)=", item, maxsplit=1) for item in re.split(r"(?<!\\);", text))
+    cleaned = ([re.sub(r"\\([;=])", r"\1", side.strip()) for side in pair] for pair in pairs if len(pair) == 2)
+    return {name: path for name, path in cleaned}  # noqa: C416 - They are lists, not pairs.
+
+
+def _signal_number(value: Value) -> int:
+    if isinstance(value, str) and not value.isdecimal():
+        return signal.Signals.__members__.get(f"SIG{value.upper().removeprefix('SIG')}", signal.SIGTERM).value
+    return int(value) if isinstance(value, int | str) and 0 < int(value) < signal.NSIG else signal.SIGTERM.value
+
+
+def _lines(items: Iterable[tuple[str, Value | Expr]]) -> str:
+    return "".join(f"{name} = {unparse(value, old=True)}\n" for name, value in items)
+
+
+def _remember(cache: dict[Key, Kept], key: Key, value: Kept) -> Kept:
+    if len(cache) >= _CACHED:
+        cache.clear()
+    cache[key] = value
+    return value

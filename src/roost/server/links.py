@@ -1,0 +1,34 @@
+"""The open links to workers. Messages are gathered, and leave in one write for each node after each commit."""
+
+from roost.protocol.link import ToWorker
+from roost.server.peer import Peer
+
+
+class Links:
+    def __init__(self) -> None:
+        self._peers: dict[str, Peer] = {}
+        self._outgoing: dict[str, list[ToWorker]] = {}
+
+    def __contains__(self, node: str) -> bool:
+        return node in self._peers
+
+    def attach(self, node: str, peer: Peer) -> None:
+        self.hang_up(node)
+        self._peers[node] = peer
+
+    def is_current(self, node: str, peer: Peer) -> bool:
+        return self._peers.get(node) is peer
+
+    def hang_up(self, node: str) -> None:
+        self._outgoing.pop(node, None)
+        if peer := self._peers.pop(node, None):
+            peer.writer.close()
+
+    def post(self, node: str, message: ToWorker) -> None:
+        if node in self._peers:
+            self._outgoing.setdefault(node, []).append(message)
+
+    def flush(self) -> None:
+        outgoing, self._outgoing = self._outgoing, {}
+        for node, messages in outgoing.items():
+            self._peers[node].post(messages)

@@ -1,0 +1,70 @@
+"""One connection to the server: lines of JSON, and for some requests raw bytes afterwards."""
+
+import asyncio
+from collections.abc import Coroutine
+from typing import TypeVar
+
+from roost.core.codec import encode
+from roost.core.pool import Caller
+from roost.errors import RefusedError
+from roost.protocol.link import LINE_LIMIT
+
+T = TypeVar("T")
+
+CHUNK = 256 * 1024
+
+
+class Peer:
+    def __init__(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, caller: Caller, is_worker: bool
+    ) -> None:
+        self.reader = reader
+        self.writer = writer
+        self.caller = caller
+        self.is_worker = is_worker  # It runs as the user that the node's worker runs as.
+
+    async def read_line(self) -> bytes:
+        """Empty once the other side has closed. The reader's own limit stays small, as it also bounds its buffer."""
+        pieces: list[bytes] = []
+        size = 0
+        while size <= LINE_LIMIT:
+            try:
+                return b"".join([*pieces, await self.reader.readuntil()])
+            except asyncio.IncompleteReadError:
+                return b""
+            except asyncio.LimitOverrunError as overrun:
+                pieces.append(await self.reader.readexactly(overrun.consumed))
+                size += overrun.consumed
+        raise RefusedError("too_large", f"a request may be at most {LINE_LIMIT >> 20} MB", fix="split the submission")
+
+    def post(self, record: object) -> None:
+        if not self.writer.is_closing():
+            self.writer.write(encode(record) + b"\n")
+
+    async def send(self, record: object) -> None:
+        self.post(record)
+        await self.writer.drain()
+
+    async def refuse(self, error: RefusedError) -> None:
+        await self.send(
+            {"error": {"code": error.code, "cause": error.cause, "fix": error.fix, "subject": error.subject}}
+        )
+
+    async def unless_it_leaves(self, work: Coroutine[None, None, T]) -> T:
+        """For a request that may wait for ever. The other side sends nothing meanwhile, so any news is its leaving."""
+        working, leaving = asyncio.create_task(work), asyncio.create_task(self.reader.read(1))
+        try:
+            await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
+            if not working.done():
+                raise ConnectionResetError
+            return working.result()
+        finally:
+            working.cancel()
+            leaving.cancel()
+            await asyncio.gather(leaving, return_exceptions=True)
+
+    async def pour_into(self, other: "Peer") -> None:
+        while data := await self.reader.read(CHUNK):
+            other.writer.write(data)
+            await other.writer.drain()
+        other.writer.write_eof()

@@ -1,0 +1,143 @@
+"""Requests that turn into raw bytes: archives to and from the spool, and connections joined to another node.
+
+Nothing dials a worker. To reach one, the server sends a ticket down its link, the worker dials back with it, and the
+server pours each connection into the other.
+"""
+
+import asyncio
+import os
+import secrets
+
+from roost.core import attempts, rights
+from roost.core.job import Job
+from roost.core.reports import TaskId
+from roost.errors import RefusedError
+from roost.protocol import link, requests
+from roost.server.engine import Engine
+from roost.server.peer import Peer
+
+ANSWER_S = 30
+
+
+class Streams:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._tickets: dict[str, tuple[str, asyncio.Future[tuple[Peer, asyncio.Event]]]] = {}
+
+    async def attach(self, peer: Peer, request: requests.Attach) -> None:
+        job = self._engine.pool.find(request.cluster, request.index)
+        if job is None:
+            raise RefusedError("unknown_job", f"job {request.cluster}.{request.index} is not in the queue")
+        rights.require(peer.caller.user == job.submission.origin.owner, "its owner", "look into a running job")
+        shares = job.attempt.shares if job.attempt and not job.attempt.ready else []
+        if request.rank >= len(shares) or not shares[request.rank].live or request.attempt not in (None, job.attempts):
+            raise RefusedError("wrong_state", f"job {job.label} is not running")
+        purpose = link.Attend(job.task(request.rank), request.wish)
+        await self._join(
+            peer, shares[request.rank].node, job, purpose, {"nodes": [(it.node, it.lines) for it in shares]}
+        )
+
+    async def fetch_inputs(self, peer: Peer, request: requests.FetchInputs) -> None:
+        job = self._own(peer, request.task)
+        inputs = self._engine.launcher.launch(job, request.task[3]).inputs
+        if inputs is None:
+            raise RefusedError("wrong_state", f"job {job.label} has no inputs")
+        await self._join(peer, job.submission.origin.node, job, link.SendInputs(inputs))
+
+    async def stream_output(self, peer: Peer, request: requests.StreamOutput) -> None:
+        job = self._own(peer, request.task)
+        outputs = self._engine.launcher.outputs(job, request.task[3])
+        path = outputs.stdout if request.stream == "stdout" else outputs.stderr
+        if path is None:
+            raise RefusedError("wrong_state", f"job {job.label} has no {request.stream} to send")
+        await self._join(peer, job.submission.origin.node, job, link.ReceiveStream(os.path.join(outputs.folder, path)))
+
+    async def upload(self, peer: Peer, request: requests.Upload) -> None:
+        spool, task = self._engine.spool, request.task
+        self._own(peer, task)
+        await peer.send({"ok": {}})
+        draft = await spool.receive(peer)
+        try:
+            self._own(peer, task)
+            await spool.keep(draft, self._path(request))
+        finally:
+            spool.drop(draft)
+        if request.kind == "checkpoint":
+            attempts.on_checkpointed(self._engine.step(), self._own(peer, task))
+            self._engine.commit()
+        await peer.send({"ok": {}})
+
+    async def download(self, peer: Peer, request: requests.Download) -> None:
+        if request.kind == "checkpoint":
+            self._own(peer, request.task)
+        else:
+            job = self._engine.pool.find(*request.task[:2])
+            if job is None or job.attempts != request.task[2] or job.attempt is None or not job.attempt.delivering:
+                raise RefusedError("wrong_state", "those outputs are not waiting to be delivered")
+            origin = job.submission.origin
+            rights.require(
+                (peer.caller.user, peer.caller.node) == (origin.owner, origin.node), "their owner", "fetch outputs"
+            )
+        await self._engine.spool.send(peer, self._path(request))
+
+    async def answer(self, peer: Peer, request: requests.Answer) -> None:
+        node, waiting = self._tickets.get(request.ticket, (None, None))
+        if waiting is None or waiting.done() or node != peer.caller.node:
+            raise RefusedError("wrong_state", "nobody is waiting for that ticket")
+        over = asyncio.Event()
+        waiting.set_result((peer, over))
+        await over.wait()
+
+    def _path(self, request: requests.Upload | requests.Download) -> str:
+        spool = self._engine.spool
+        return spool.outputs(request.task) if request.kind == "outputs" else spool.checkpoint(*request.task[:2])
+
+    def _own(self, peer: Peer, task: TaskId) -> Job:
+        """The job of a task that the caller is running."""
+        job = self._engine.pool.running(task, peer.caller.node)
+        if job is None or peer.caller.user != job.submission.origin.owner:
+            raise RefusedError("wrong_state", "that attempt is over")
+        return job
+
+    async def _join(
+        self,
+        peer: Peer,
+        node: str,
+        job: Job,
+        purpose: link.SendInputs | link.ReceiveStream | link.Attend,
+        ok: object = None,
+    ) -> None:
+        links, ticket = self._engine.links, secrets.token_hex(16)
+        waiting: asyncio.Future[tuple[Peer, asyncio.Event]] = asyncio.get_running_loop().create_future()
+        self._tickets[ticket] = (node, waiting)
+        links.post(node, link.Dial(ticket, job.submission.origin.owner, purpose))
+        self._engine.step()  # It leaves with the next commit.
+        try:
+            other, over = await asyncio.wait_for(waiting, ANSWER_S if node in links else 0)
+        except TimeoutError:
+            raise RefusedError("unreachable_node", f"{node} does not answer", subject=node) from None
+        finally:
+            del self._tickets[ticket]
+        try:
+            peer.post({"ok": ok or {}})
+            other.post({"ok": {}})
+            await _splice(peer, other)
+        finally:
+            over.set()
+
+
+async def _splice(one: Peer, other: Peer) -> None:
+    """Until both have finished sending. If one stops listening, what it has sent still arrives."""
+
+    async def pour(source: Peer, sink: Peer) -> None:
+        try:
+            await source.pour_into(sink)
+        except (OSError, RuntimeError):  # uvloop's word for writing to a transport that has closed.
+            if source.writer.is_closing():
+                sink.writer.close()
+            else:
+                await asyncio.wait([pouring[sink]])
+                source.writer.close()
+
+    pouring = {one: asyncio.create_task(pour(one, other)), other: asyncio.create_task(pour(other, one))}
+    await asyncio.gather(*pouring.values())

@@ -1,0 +1,102 @@
+"""Ads as commands see them, and the rows that are cut from them."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import Protocol
+
+from roost.classad import UNDEFINED, ClassAdSyntaxError, Expr, is_true, parse
+from roost.classad.types import Scope, Value
+from roost.classad.wire import to_wire
+from roost.core.ad import JobAd
+from roost.core.description import Dependency
+from roost.core.job import Job
+from roost.errors import RefusedError
+from roost.scheduling.explanation import why_waiting
+from roost.server.engine import Engine
+
+
+class Listable(Scope, Protocol):
+    def items(self) -> Iterator[tuple[str, Value | Expr]]: ...
+
+
+class JobView:
+    """A job's ad, with the attributes that take the rest of the pool to work out."""
+
+    __slots__ = ("_ad", "_engine", "_why")
+
+    def __init__(self, engine: Engine, job: Job) -> None:
+        self._engine = engine
+        self._ad = JobAd(job)
+        self._why: tuple[str, str] | None = None
+
+    def lookup(self, name: str) -> Value | Expr | None:
+        job, pool = self._ad.job, self._engine.pool
+        match name:
+            case "servertime":
+                return int(time.time())
+            case "runtime" if job.attempt and job.attempt.started and job.attempt.live:
+                return max(0.0, time.time() - job.attempt.started.at)
+            case "waitingfor" | "waitreason":
+                self._why = self._why or why_waiting(self._engine.scheduler, job, time.time())
+                return self._why[name == "waitreason"] if self._why else None
+            case "dependson":
+                return [self._entry(it) for it in job.submission.progress.waits_on if not it.met] or None
+            case "dependents":
+                cluster = job.submission.cluster
+                waiters = (pool.submissions.get(it) for it in sorted(pool.dependents.get(cluster, ())))
+                return [
+                    self._entry(Dependency(it.until, waiter.cluster))
+                    for waiter in waiters
+                    for it in (waiter.progress.waits_on if waiter else ())
+                    if waiter and it.cluster == cluster and it.index in (None, job.index) and not it.met
+                ] or None
+            case "expecteddependencies":
+                return job.submission.progress.expected or None
+            case "faileddependency":
+                return None if job.failed_dependency is None else self._entry(job.failed_dependency)
+        return self._ad.lookup(name)
+
+    def items(self) -> Iterator[tuple[str, Value | Expr]]:
+        yield from self._ad.items()
+        for name in ("ServerTime", "DependsOn", "Dependents", "ExpectedDependencies", "FailedDependency"):
+            if (value := self.lookup(name.lower())) is not None:
+                yield name, value
+
+    def _entry(self, dependency: Dependency) -> Value:
+        other = self._engine.store.history.submission(dependency.cluster)
+        is_array = other is not None and JobAd(other.newborn(0)).flag("IsArray")
+        numbers: list[Value] = [UNDEFINED if it is None else it for it in (dependency.index, dependency.count)]
+        return [dependency.until, dependency.cluster, *numbers, is_array]
+
+
+def expression(text: str) -> Expr:
+    try:
+        return parse(text)
+    except ClassAdSyntaxError as error:
+        raise RefusedError("invalid", error.cause) from None
+
+
+def test_of(text: str | None) -> Callable[[Scope], bool]:
+    if text is None:
+        return lambda _: True
+    test = expression(text)
+    return lambda ad: is_true(test.evaluate(ad))
+
+
+def projection(show: list[str] | None, raw: bool) -> Callable[[Listable], object]:
+    if show is None:
+        return lambda ad: wire_ad(ad.items())
+    if raw:
+        wanted = {name.lower(): name for name in show}
+
+        def cut(ad: Listable) -> object:
+            spelling = wanted | {name.lower(): name for name, _ in ad.items() if name.lower() in wanted}
+            return wire_ad((name, value) for key, name in spelling.items() if (value := ad.lookup(key)) is not None)
+
+        return cut
+    columns = [expression(text) for text in show]
+    return lambda ad: [to_wire(column.evaluate(ad)) for column in columns]
+
+
+def wire_ad(items: Iterable[tuple[str, Value | Expr]]) -> dict[str, object]:
+    return {name: to_wire(value) for name, value in items}

@@ -1,0 +1,83 @@
+"""Turning what one worker says into events for the core."""
+
+import logging
+
+from roost.condor.version import PLATFORM, VERSION
+from roost.core import attempts, leases
+from roost.core.codec import Decoder
+from roost.core.machine import Node
+from roost.core.pool import Step
+from roost.core.reports import Ended, Offer, Started
+from roost.core.template import read_field
+from roost.protocol import link
+from roost.server.engine import Engine
+from roost.server.peer import Peer
+
+log = logging.getLogger(__name__)
+
+_read = Decoder[list[link.FromWorker]](list[link.FromWorker])
+
+
+async def serve_link(engine: Engine, peer: Peer) -> None:
+    name, greeted = peer.caller.node, False
+    try:
+        while line := await peer.read_line():
+            for message in _read(line):
+                if isinstance(message, link.Hello):
+                    _on_hello(engine, peer, message)
+                    greeted = True
+                elif engine.links.is_current(name, peer):
+                    _on_message(engine, engine.step(), engine.pool.nodes[name], message)
+    except ValueError as error:
+        log.warning("dropping the link to %s, which sent something unreadable: %s", name, error)
+    finally:
+        if greeted and engine.links.is_current(name, peer):
+            log.info("%s has disconnected", name)
+            engine.links.hang_up(name)
+            leases.on_disconnected(engine.pool.nodes[name])
+
+
+def _on_hello(engine: Engine, peer: Peer, hello: link.Hello) -> None:
+    name, site = peer.caller.node, engine.pool.site
+    offer = _checked(hello.offer)
+    engine.commit()  # What was meant for the last connection must not reach this one.
+    engine.links.attach(name, peer)
+    step = engine.step()
+    keep = leases.on_connected(step, name, offer, hello.waiting, hello.started, hello.ended)
+    node = engine.pool.nodes[name]
+    node.pid, node.release = hello.pid, hello.release
+    leases.on_readings(step, node, hello.readings)
+    engine.links.post(name, link.Welcome(name, leases.heartbeat_s(site), site.lease_s, keep))
+    engine.logs.on_connected(name)
+    log.info("%s has connected, with %d tasks", name, len(keep))
+
+
+def _on_message(engine: Engine, step: Step, node: Node, message: link.FromWorker) -> None:
+    leases.on_heard(step, node)
+    match message:
+        case Ended():
+            attempts.on_ended(step, node.name, message)
+            if message.uploaded:
+                engine.spool.drop_unless_wanted(engine.pool, message.task)
+        case Started():
+            attempts.on_started(step, node.name, message)
+        case link.LogWritten():
+            engine.logs.on_written(node.name, message)
+        case link.Delivered(task, trouble):
+            attempts.on_delivered(step, node.name, task, trouble)
+        case link.Measured(task, usage):
+            attempts.on_measured(step, node.name, task, usage)
+        case link.Heartbeat(readings):
+            leases.on_readings(step, node, readings)
+            engine.links.post(node.name, link.Renew())
+        case link.Reoffer(offer):
+            leases.on_offered(step, node, _checked(offer))
+        case link.Goodbye():
+            node.leaving = True
+
+
+def _checked(offer: Offer) -> Offer:
+    for name, field in offer.attributes.items():
+        read_field(name, field)
+    offer.attributes = {"CondorVersion": VERSION, "CondorPlatform": PLATFORM} | offer.attributes
+    return offer

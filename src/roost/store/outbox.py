@@ -1,0 +1,65 @@
+"""User-log events on their way to their files. They are stored with the change that they tell of."""
+
+import os
+import sqlite3
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+
+class LogFile(Struct, frozen=True):
+    node: str
+    owner: str
+    path: str
+
+
+class Outbox:
+    """Changes made here are part of the store's next commit."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        (self.last_id,) = database.execute("SELECT coalesce(max(id), 0) FROM outbox").fetchone()
+        self._added: dict[int, tuple[LogFile, int, str]] = {}
+        self._written: list[int] = []
+        self._offsets: dict[int, int] = {}
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self._added)
+
+    @property
+    def has_receipts(self) -> bool:
+        """These can wait: if they are lost, the events are offered again and found to be there."""
+        return bool(self._written)
+
+    def waiting(self) -> list[tuple[int, LogFile, int, int]]:
+        """For each stored run of events, oldest first: its id, its file, its length and its `written_after`."""
+        query = "SELECT id, node, owner, path, length(text), written_after FROM outbox ORDER BY id"
+        return [
+            (number, LogFile(node, owner, os.fsdecode(path)), length, offset)
+            for number, node, owner, path, length, offset in self._database.execute(query)
+        ]
+
+    def add(self, file: LogFile, written_after: int, text: str) -> int:
+        self.last_id += 1
+        self._added[self.last_id] = (file, written_after, text)
+        return int(self.last_id)
+
+    def text(self, ids: Iterable[int]) -> str:
+        query = "SELECT text FROM outbox WHERE id = ?"
+        return os.fsdecode(b"".join(self._database.execute(query, (number,)).fetchone()[0] for number in ids))
+
+    def mark_written(self, ids: list[int], size: int, next_id: int | None) -> None:
+        self._written += ids
+        if next_id is not None:
+            self._offsets[next_id] = size
+
+    def write(self) -> None:
+        rows = (
+            (number, file.node, file.owner, os.fsencode(file.path), offset, os.fsencode(text))
+            for number, (file, offset, text) in self._added.items()
+        )
+        self._database.executemany("INSERT INTO outbox VALUES (?, ?, ?, ?, ?, ?)", rows)
+        self._database.executemany("UPDATE outbox SET written_after = ?2 WHERE id = ?1", self._offsets.items())
+        self._database.executemany("DELETE FROM outbox WHERE id = ?", ((number,) for number in self._written))
+        self._added, self._written, self._offsets = {}, [], {}

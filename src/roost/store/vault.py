@@ -1,0 +1,20 @@
+"""Keys and credentials. They live beside the queue, so that whatever holds the queue can serve it."""
+
+import sqlite3
+
+
+class Vault:
+    """A change is on disk when its method returns."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+
+    def get(self, key: str) -> bytes | None:
+        row = self._database.execute("SELECT value FROM facts WHERE name = ?", (f"vault:{key}",)).fetchone()
+        return bytes(row[0]) if row else None
+
+    def put(self, key: str, value: bytes) -> None:
+        self._database.execute("REPLACE INTO facts VALUES (?, ?)", (f"vault:{key}", value))
+
+    def delete(self, key: str) -> None:
+        self._database.execute("DELETE FROM facts WHERE name = ?", (f"vault:{key}",))
