@@ -33,6 +33,8 @@ class Decoder(Generic[T]):
         record: T
         try:
             record = self._decode(data)
-        except UnicodeDecodeError:
+        except (UnicodeDecodeError, msgspec.DecodeError):
+            if data.isascii():
+                raise
             record = msgspec.convert(json.loads(data.decode(errors="surrogateescape")), self._kind, str_keys=True)
         return record

@@ -21,7 +21,7 @@ class Request(Struct, tag_field="op", tag=str.lower, kw_only=True, forbid_unknow
     version: int
 
 
-class Selection(Struct, forbid_unknown_fields=True):
+class Selection(Struct, frozen=True, forbid_unknown_fields=True):
     """The jobs that any of `ids` or `owners` names (all, if both are empty) and for which `constraint` is true."""
 
     ids: list[tuple[Natural, Natural | None]] = []  # (cluster, index), or (cluster, None) for the whole submission.
@@ -85,8 +85,8 @@ class Batches(Request):
 
 class Act(Request):
     """Change jobs. Gives `results`: for each of `select.ids` and then `select.owners` (or once, if there are none), how
-    many jobs were "done", "already" so, in the "wrong_state", "finished" (in history), "denied" or "not_rerunnable".
-    An empty result means that there is no such job. Also gives `server`.
+    many jobs were "done", "already" so, in the "wrong_state", "finished" (lingering; for force, anywhere in history),
+    "denied" or "not_rerunnable". An empty result means that there is no such job. Also gives `server`.
 
     hold: `holds`, `reason`, `subcode`; the job is stopped unless `let_run`.  release: `holds` (None: all), `reason`.
     remove: `reason`; `collect` its outputs; `grace_s`.  force: drop a removed job from the queue, and wait for no node.

@@ -94,7 +94,7 @@ class Action:
             pool.queue_named(request.queue)
         if request.action == "run" or set(request.holds or ()) - {"user"}:
             rights.require(rights.is_operator(pool, self._caller), "an operator", "do that")
-        if request.action == "signal" and not 0 < request.signal < 65:
+        if request.action == "signal" and not 0 <= request.signal < 65:
             raise RefusedError("invalid", f"there is no signal {request.signal}")
 
     async def _apply(self, selection: requests.Selection) -> dict[str, int]:
@@ -104,7 +104,7 @@ class Action:
         results = await self._each(selection, self._act)
         if selection.ids and (request.action == "purge" or not results):
             engine.commit()
-            selector = Selector(engine, self._caller, selection, "recent")
+            selector = Selector(engine, self._caller, selection, "all" if request.action == "force" else "recent")
             for submission in selector.submissions():
                 finished = [job for job in selector.candidates(submission) if job.gone and selector.accepts(job)]
                 if request.action == "purge" and finished and rights.may_change(engine.pool, self._caller, finished[0]):
