@@ -91,15 +91,12 @@ class Control:
             for job in jobs:
                 self.refuse(job, refusal.code, fix=refusals.explained(refusal))
             return
-        outcomes = [{outcome for outcome, count in result.items() if count} for result in results]
-        forgotten = self._forgotten([job for job, seen in zip(jobs, outcomes, strict=True) if seen == {"finished"}])
-        for job, seen in zip(jobs, outcomes, strict=True):
-            if job.key in forgotten or not seen:
-                self.fail(job, "unknown")
-            elif seen & {"done", *fine}:
+        for job, outcomes in zip(jobs, results, strict=True):
+            if outcomes.keys() & {"done", *fine}:
                 self.ids.append(job)
             else:
-                self.fail(job, next((outcome for outcome in _FAILURES if outcome in seen), "wrong_state"))
+                failure = next((outcome for outcome in _FAILURES if outcome in outcomes), "wrong_state")
+                self.fail(job, failure if outcomes else "unknown")
 
     def fail(self, job: JobId, outcome: str) -> None:
         code, usual = _FAILURES[outcome]
@@ -118,10 +115,3 @@ class Control:
     def report(self, error: RoostError) -> None:
         complain(self.syntax.command, error)
         self.status = error.status
-
-    def _forgotten(self, finished: list[JobId]) -> list[list[int | None]]:
-        """History keeps every job, but for PBS one that no longer lingers is unknown."""
-        if not finished:
-            return []
-        select = {"ids": [job.key for job in finished]}
-        return list(self.connection.call("batches", select=select, scope="recent")["missing"])

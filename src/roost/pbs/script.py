@@ -37,6 +37,8 @@ class Script:
         if "\0" in text:
             fix = "to run a program, name it in a script, or write: qsub -- PROGRAM ARGUMENTS"
             raise InputError(" file must be an ascii script", fix=fix)  # Torque has the second blank too.
+        if not text.strip():
+            self.hints.append(f"{self.label}: the script is empty, so the job will do nothing")
         if "\n" not in text:
             text = text.replace("\r", "\n")
         self.text = text if text.endswith("\n") else text + "\n"
