@@ -201,11 +201,6 @@ class JobAd:
         value = self.get(name)
         return default if value is UNDEFINED or value is ERROR else is_true(value)
 
-    def words(self, name: str) -> list[str] | None:
-        """A comma-separated list."""
-        value = self.get(name)
-        return [word for item in value.split(",") if (word := item.strip())] if isinstance(value, str) else None
-
     def chunks(self) -> list["Chunk"]:
         value = self.get("Chunks")
         return [Chunk(self, it) for it in value if isinstance(it, Ad)] if isinstance(value, list) else []

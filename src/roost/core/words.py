@@ -17,12 +17,12 @@ _QUOTED = r"'((?:[^']++|'')*+)'"
 _NEEDS_QUOTES = frozenset("' \t\r\n")
 
 
-def split_words(text: str) -> list[str]:
-    """Raises ValueError if a quote is not closed."""
+def split_words(text: str, *, strict: bool = True) -> list[str]:
+    """With `strict`, raises ValueError if a quote is not closed. Otherwise that quote is a word of its own."""
     words: list[str] = re.findall(_WORD, text)
     if "'" not in text:
         return words
-    if "'" in words:
+    if strict and "'" in words:
         raise ValueError("a single quote is not closed")
     return [re.sub(_QUOTED, lambda quoted: quoted[1].replace("''", "'"), word) for word in words]
 
@@ -33,8 +33,14 @@ def join_words(words: Iterable[str]) -> str:
     )
 
 
+def split_list(text: str) -> list[str]:
+    """Items between commas, as in `TransferInput`."""
+    return [word for item in text.split(",") if (word := item.strip())]
+
+
 def split_environment(text: str) -> dict[str, str]:
-    return {name: value for name, _, value in (word.partition("=") for word in split_words(text)) if name}
+    pairs = (word.partition("=") for word in split_words(text, strict=False))
+    return {name: value for name, equals, value in pairs if name and equals}
 
 
 def join_environment(variables: Mapping[str, str]) -> str:

@@ -21,7 +21,7 @@ from roost.core.job import Job, Status
 from roost.core.lifecycle import grace_of
 from roost.core.pool import Pool
 from roost.core.template import Layer
-from roost.core.words import split_environment, split_words
+from roost.core.words import split_environment, split_list, split_words
 from roost.protocol.launch import Fact, Inputs, Launch, Outputs, Stream
 
 Key = TypeVar("Key")
@@ -131,8 +131,7 @@ class _Task:
             return launch
 
         launch.command, launch.script = self._text("Cmd"), self.job.submission.origin.description.script
-        arguments = split_words(ad.text("Arguments")) if ad.states("Arguments") else ad.text("Args").split()
-        launch.arguments = [self._filled(word) for word in arguments]
+        launch.arguments = self._arguments()
         launch.interactive = ad.flag("InteractiveJob")
         launch.limits, launch.limit_notice = verdicts.limits_of(ad), ad.text("LimitNotice")
         launch.stdin, launch.stdout, launch.stderr = self._stream("In"), self._stream("Out"), self._stream("Err")
@@ -174,11 +173,13 @@ class _Task:
             return Stream(path, "live")
         return Stream(path, "spooled" if spooled else "direct")
 
+    def _arguments(self) -> list[str]:
+        if self.ad.states("Arguments"):
+            return split_words(self._text("Arguments"), strict=False)
+        return self._text("Args").split()
+
     def _environment(self) -> dict[str, str]:
-        text = self.ad.text("Environment")
-        variables = dict(_variables(text))
-        if "$$(" in text or _RANK_MARK in text:
-            variables = {name: self._filled(value) for name, value in variables.items()}
+        variables = dict(_variables(self._text("Environment")))
         derived = self.ad.get("DerivedEnvironment")
         for name, field in derived.items() if isinstance(derived, Ad) else ():
             value = field.evaluate(self.ad, self.slot) if isinstance(field, Expr) else field
@@ -190,8 +191,7 @@ class _Task:
         return self._filled(self.ad.text(name))
 
     def _list(self, name: str) -> list[str] | None:
-        words = self.ad.words(name)
-        return None if words is None else [self._filled(word) for word in words]
+        return split_list(self._text(name)) if isinstance(self.ad.get(name), str) else None
 
     def _filled(self, text: str) -> str:
         if "$$(" in text and self._fills_from_slot:

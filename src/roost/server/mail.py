@@ -2,6 +2,7 @@
 
 from roost.core.ad import JobAd
 from roost.core.job import Job
+from roost.core.words import split_list
 from roost.protocol.link import Mail
 
 
@@ -26,7 +27,9 @@ def compose(job: Job, event: str) -> Mail:
     body = f"The job {what}.\n\n" + "".join(
         f"{label + ':':<9}{text}\n" for label, text in facts.items() if text.strip()
     )
-    return Mail(origin.owner, ad.words("NotifyUser") or [origin.owner], f"Job {job.label} ({name}) {what}", body)
+    return Mail(
+        origin.owner, split_list(ad.text("NotifyUser")) or [origin.owner], f"Job {job.label} ({name}) {what}", body
+    )
 
 
 def _what_happened(job: Job, event: str) -> str:
