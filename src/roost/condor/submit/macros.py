@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 NODE = "#pArAlLeLnOdE#"
 _machine = os.uname().machine
-ARCH = {"x86_64": "X86_64", "i386": "INTEL", "i686": "INTEL"}.get(_machine, _machine)
+ARCH = {"x86_64": "X86_64", "i386": "INTEL", "i686": "INTEL", "ppc64": "PPC64"}.get(_machine, _machine)
 _ALWAYS = {
     "arch": ARCH,
     "opsys": "LINUX",
