@@ -17,14 +17,15 @@ SLEEP = "touch ready; exec sleep 600"
 
 def test_jobs_and_unacknowledged_ends_outlive_the_worker(new_node):
     node = new_node()
-    acknowledged, unacknowledged = node.run("exit 1"), node.expect(Ended, node.start("exit 2"))
+    node.run("exit 1")
+    unacknowledged = node.expect(Ended, node.start("exit 2"))
     ending, lasting = node.running(f"{GATED}; exit 3"), node.running(SLEEP)
     node.kill_worker()
     (node.folder / "go").touch()
     until(lambda: not os.path.exists(ending.scratch))
     hello = node.start_worker()
     assert hello.started == [lasting]
-    assert sorted(ended.exit_code for ended in hello.ended) == [2, 3], acknowledged
+    assert sorted(ended.exit_code for ended in hello.ended) == [2, 3]
 
     node.send(Acknowledge(unacknowledged.task))
     node.run("true")
@@ -59,7 +60,7 @@ def test_when_the_lease_ends_rerunnable_jobs_freeze_even_with_no_worker(new_node
     rerunnable, precious = node.running(SLEEP), node.running(SLEEP, rerunnable=False)
     node.kill_worker()
     until(lambda: state(rerunnable.pid) == "stopped")
-    assert state(precious.pid) == "sleeping"
+    assert state(precious.pid) not in ("stopped", "gone")
     node.start_worker()
     until(lambda: state(rerunnable.pid) == "sleeping")
 

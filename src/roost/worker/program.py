@@ -110,8 +110,8 @@ class Programs:
 
     def stream_paths(self, launch: Launch) -> tuple[str, str]:
         """Where standard output and error are written on this node."""
-        stdout = self._output_path(launch.stdout, "stdout")
-        return stdout, stdout if launch.stderr == launch.stdout else self._output_path(launch.stderr, "stderr")
+        stdout = self._output_path(launch, launch.stdout, "stdout")
+        return stdout, stdout if launch.stderr == launch.stdout else self._output_path(launch, launch.stderr, "stderr")
 
     def start(self, task: TaskId, launch: Launch, *, append: bool) -> int:
         """Return the process id. With `append`, the standard streams carry on from an earlier run."""
@@ -160,12 +160,12 @@ class Programs:
         sent = launch.inputs.stdin if launch.inputs else None
         return f"{self._scratch.path}/{os.path.basename(sent or launch.stdin.path)}"
 
-    def _output_path(self, stream: Stream, name: str) -> str:
+    def _output_path(self, launch: Launch, stream: Stream, name: str) -> str:
         if stream.via != "direct":
             return self._scratch.beside(name)
         if stream.path.startswith("/"):
             return stream.path
-        return os.path.join(self._scratch.path, self._expand(stream.path))
+        return os.path.join(self.directory(launch), self._expand(stream.path))
 
     def _write(self, name: str, text: str, mode: int = 0o644) -> str:
         path = self._scratch.beside(name)
