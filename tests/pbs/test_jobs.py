@@ -133,3 +133,23 @@ def test_qselect_compares_amounts(pbs, sh):
     short, long = (pbs.submit(f"-h -A {account} {flags}") for flags in ("-l walltime=9:00 -p 5", "-l walltime=1:00:00"))
     wanted = {"-l walltime.gt.600": [long], "-p .ge.1": [short], "-h u -s HQ": [short, long], "-r n": []}
     assert {flags: sh(f"qselect -A {account} {flags}").stdout.split() for flags in wanted} == wanted
+
+
+def test_an_unknown_queue_is_refused_with_its_line_and_a_fix_that_works(pbs, sh):
+    sh.write("job.sh", "#!/bin/sh\n#PBS -q gpu\necho $PBS_QUEUE\n")
+    status, message = pbs.refused("qsub job.sh")
+    assert (status, "job.sh:2" in message) == (172, True)
+    pbs.keep_server_setting("unknown_queue_means_default")
+    sh(message[message.rindex("qmgr -c") :])
+    assert pbs.run("job.sh") == "batch\n"
+
+
+def test_a_queues_defaults_join_the_jobs_own_requests(pbs):
+    queue = pbs.queue("resources_default.mem = 1gb", "resources_default.nodes = 3", "resources_max.mem = 1gb")
+    for request, cores in (("-l nodes=2:ppn=2", 4), ("-l ncpus=2", 2), ("-l mem=1gb", 3)):
+        job = pbs.submit(f"-q {queue} {request}", "cat $PBS_NODEFILE")
+        assert (len(pbs.output(job).split()), pbs.attributes(job)["Resource_List.mem"]) == (cores, "1gb")
+
+
+def test_a_shell_for_one_node(pbs):
+    assert pbs.run("-l nodes=n2 -S /bin/bash,/bin/sh@n2", "echo $SHELL") == "/bin/sh\n"

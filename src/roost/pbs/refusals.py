@@ -79,4 +79,6 @@ def refused_submission(refusal: RefusedError, user: str, where: str = "") -> Roo
     resource = _RESOURCE_NAMES.get(refusal.subject, refusal.subject)
     detail = template.format(resource=resource, cause=refusal.cause, who=f"user {user}, queue {refusal.subject}")
     ours = refusal.fix if "{cause}" in template else f"{where}: " * bool(where) + explained(refusal)
+    if refusal.code == "unknown_queue":
+        ours += "\nto send such jobs to the default queue: qmgr -c 'set server unknown_queue_means_default = true'"
     return RoostError(f"submit error ({message(refusal.code, detail)})", fix=ours, status=status(refusal.code))

@@ -42,6 +42,8 @@ def parse_duration(text: str) -> int:
         fix = "write [[HH:]MM:]SS, such as 2:00:00 for two hours"
         raise InputError(f"cannot read {quote(text)} as a length of time", fix=fix)
     seconds = sum(int(field) * unit for field, unit in zip(reversed(fields), (1, 60, 3600, 86400), strict=False))
+    if seconds >= 2**32:
+        raise InputError(f"the length of time {quote(text)} is too large", fix="write less than a hundred years")
     return seconds + (fraction >= "5")
 
 

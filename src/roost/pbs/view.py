@@ -26,6 +26,7 @@ ENDING = ("EndCause", "ExitCode", "ExitSignal", "ExitBySignal")
 
 _WAITING_STATES = {"dependency": "H", "array_limit": "H", "time": "W"}
 _STATES = {RUNNING: "R", REMOVED: "E", COMPLETED: "C", HELD: "H", SUSPENDED: "S"}
+_POSSIBLE_STATES = {IDLE: "QHW", RUNNING: "RE", REMOVED: "EC", COMPLETED: "C", HELD: "H", SUSPENDED: "S"}
 _LIMIT_STATUSES = {"memory": (-10, -27), "walltime": (-11, -29), "cputime": (-12, -28)}  # Torque's, PBS Pro's.
 
 
@@ -74,6 +75,10 @@ class Job:
     def name(self) -> str:
         numbered = self.is_element and self["PbsArrayOption"] != "J"
         return f"{self.base_name}-{self['ProcId']}" if numbered else self.base_name
+
+    @property
+    def statuses(self) -> list[int]:
+        return [self["JobStatus"]] if self.counts is None else [status for status, n in self.counts.items() if n]
 
     @property
     def state(self) -> str:
@@ -144,6 +149,15 @@ class Reader:
                     job.counts[COMPLETED] = job.counts.get(COMPLETED, 0) + job.counts.pop(REMOVED, 0)
             jobs.append(job)
         return jobs
+
+    def in_states(self, select: dict[str, Any], states: set[str], *, expand: bool) -> Iterator[Job]:
+        """The selected jobs that are in these states. An array is opened only if its counts allow for one."""
+        statuses = {status for status, possible in _POSSIBLE_STATES.items() if not states.isdisjoint(possible)}
+        found: Iterable[Job] = self.submissions(select | {"constraint": None} if expand else select)
+        if expand:
+            ids = [[job["ClusterId"], None] for job in found if not statuses.isdisjoint(job.statuses)]
+            found = self.jobs({"ids": ids, "constraint": select.get("constraint")}) if ids else []
+        return (job for job in found if job.state in states)
 
     def named(self, ids: list[JobId], *, expand: bool) -> list[list[Job]]:
         """What each id names, which is nothing if it is unknown. With `expand`, an array is its elements."""

@@ -6,6 +6,7 @@ from roost.client.command import run
 from roost.client.connection import Connection
 from roost.pbs.control import Control
 from roost.pbs.options import Syntax
+from roost.pbs.view import Reader
 
 SYNTAX = Syntax("qorder", "job job", ())
 
@@ -20,6 +21,9 @@ def qorder(arguments: list[str]) -> int:
         raise SYNTAX.error("name exactly two jobs")
     with Connection() as connection:
         control = Control(SYNTAX, connection, operands)
+        for job, found in zip(control.ids, Reader(connection, ()).named(control.ids, expand=False), strict=True):
+            if not found or found[0].state == "C":
+                control.fail(job, "finished" if found else "unknown")
         if not control.status:
             control.act("swap")
         return control.status

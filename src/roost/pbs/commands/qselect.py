@@ -74,12 +74,10 @@ def qselect(arguments: list[str]) -> int:
             cause = f"{refusals.message('unknown_queue')} {quote(queue)}"
             raise RoostError(cause, fix="`qstat -Q` lists the queues", status=refusals.status("unknown_queue"))
         reader = view.Reader(connection, (*view.NAMING, "Holds"), "all" if "x" in given or "H" in given else "recent")
-        for job in reader.submissions(select) if "J" in given and "T" not in given else reader.jobs(select):
-            if (
-                job.state in states
-                and ("H" not in given or job.state == "C")
-                and ("h" not in given or full.hold_types(job) == holds)
-                and ("N" not in given or given["N"] in (job.name, job.base_name))
+        wanted = set(states) & {"C"} if "H" in given else set(states)
+        for job in reader.in_states(select, wanted, expand="J" not in given or "T" in given):
+            if given.get("N", job.name) in (job.name, job.base_name) and (
+                "h" not in given or full.hold_types(job) == holds
             ):
                 print(job.id)
     return 0

@@ -169,9 +169,9 @@ class Listing:
             select["owners"] = [user.partition("@")[0].strip() for user in given["u"].split(",")]
         states = set("QHWRSE" if self.pro and not self.history else "QHWRSEC")
         states = states.intersection(*(kept for letter, kept in _STATE_FILTERS.items() if letter in given))
-        # The server's constraints look at every element, so whole arrays are sifted here.
-        for job in reader.jobs(select) if "t" in given else reader.submissions(select):
-            if job.state in states and queue in ("", job["JobQueue"]) and (job["IsArray"] or "J" not in given):
+        # A constraint makes the server look at every element, so the queue is compared here.
+        for job in reader.in_states(select, states, expand="t" in given):
+            if queue in ("", job["JobQueue"]) and (job["IsArray"] or "J" not in given):
                 yield job
 
     def _exists(self, destination: str) -> bool:

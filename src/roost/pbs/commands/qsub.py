@@ -46,10 +46,10 @@ def _block(connection: Connection, cluster: int, job: str, is_array: bool) -> in
 
 
 def _interact(connection: Connection, cluster: int, job: str) -> int:
-    from roost.client.terminal import attach_interactive
-
     print(f"qsub: waiting for job {job} to start", flush=True)
     try:
+        from roost.client.terminal import attach_interactive
+
         status = attach_interactive(connection, cluster, 0, lambda: print(f"qsub: job {job} ready\n", flush=True))
     except BaseException:  # Nobody else can attach, so the job must not wait for its turn and then sit there.
         connection.call("act", action="remove", select={"ids": [[cluster, None]]}, reason="qsub -I gave up")
