@@ -190,6 +190,7 @@ def test_saved_ads_can_be_read_again(ask, tmp_path, form):
         ("-af:z A", "no modifier 'z'"),
         ("-format '%s %s' A", "one conversion"),
         ("-attributes A", "needs -long"),
+        ("-totals -af A", "-totals cannot be used with -af"),
         ("-better-analyze", "cannot be used with an analysis"),
     ],
 )

@@ -152,6 +152,7 @@ def condor_q(arguments: list[str]) -> int:
 def _selection(line: Line) -> dict[str, Any]:
     states = " || ".join(condition for flag, condition in FILTERS.items() if flag in line)
     named = line.operands + line.values("submitter")
+    # Root sees everyone's jobs, as HTCondor's queue superuser does.
     everyones = named or "allusers" in line or os.getuid() == 0 or not _configured("CONDOR_Q_ONLY_MY_JOBS")
     return {**select(named, constraint_of(line.values("constraint"), states)), "mine": not everyones}
 
@@ -176,6 +177,8 @@ def _table_for_each_job(line: Line) -> str | None:
 
 
 def _print_batches(line: Line, queue: Queue | SavedQueue, limit: int | None) -> None:
+    if unused := line.last("dag", "cputime", "cumulative-time"):
+        hint(f"condor_q: -{unused.name} has no effect without -nobatch")
     submissions = queue.submissions()
     table = batches.batch_table(batches.grouped(submissions)[:limit])
     print(job_tables.banner(queue.title()))

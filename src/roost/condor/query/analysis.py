@@ -38,7 +38,9 @@ def report(verdict: Verdict, *, detailed: bool) -> Iterator[str]:
 
     job = job.zfill(7)
     status = str(verdict["status"])
-    yield from ("", "", f"{job}:  Job is {WORDS[status]}.", "", one_line(verdict["reason"]), "")
+    yield from ("", "", f"{job}:  Job is {WORDS[status]}.", "")
+    if verdict["reason"]:
+        yield from (one_line(verdict["reason"]), "")
     yield (
         f"{job}:  Run analysis summary ignoring user priority.  "
         f"Of {verdict['slots']} slots on {verdict['machines']} machines,"

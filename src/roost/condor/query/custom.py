@@ -101,6 +101,8 @@ def chosen_output(line: Line, identity: Column = JOB_ID) -> WholeAds | Values | 
     names = " ".join(line.values("attributes")).replace(",", " ").split()
     if "aaf" in line and (whole or listed):
         raise InputError("-aaf adds to the usual table, which the other flags replace", fix="use -af")
+    if "totals" in line and (other := whole or (listed and listed[0])):
+        raise InputError(f"-totals cannot be used with -{other.name}", fix="leave one of them out")
     if whole:
         names += [name for given in listed for name in (given.values if given.name == "af" else given.values[1:])]
         return WholeAds(_style(whole), names or None)
