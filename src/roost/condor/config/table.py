@@ -20,8 +20,8 @@ class Configuration(Macros):
 
     def __init__(self, subsystem: str = "TOOL", local_name: str = "") -> None:
         super().__init__()
-        self.subsystem = subsystem
-        self.local_name = local_name
+        self.subsystem: str = subsystem
+        self.local_name: str = local_name
         self.defaults: dict[str, Macro] = {}  # By lower-case name. These come before the predefined macros.
         self.files: list[str] = []
         self.warnings: list[str] = []

@@ -1,0 +1,157 @@
+"""Every setting of HTCondor's that Roost knows: whether it works, and which of a node's settings it fills.
+
+In a name, `<N>` is a number, and `<name>` or `*` is any text. The first row that matches a name is its row.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from roost.condor.config import machine, policy, role
+from roost.condor.config.table import Configuration, without_daemon
+from roost.condor.flags import ABSENT, DIFFERENT, NO_EFFECT, SUPPORTED
+
+
+class Knob(NamedTuple):
+    names: str
+    status: str
+    fills: str  # Fields of Settings. A knob that works and fills none is read by commands, or by the reader.
+    help: str
+
+    @property
+    def pattern(self) -> str:
+        return "|".join(re.sub(r"<name>|\*", ".+", name).replace("<N>", r"\d+") for name in self.names.split())
+
+
+# For each field of Settings: the daemon whose prefix counts, and the function that reads the field, or gives None.
+FIELDS: dict[str, tuple[str, Callable[[Configuration], object]]] = {
+    "name": ("STARTD", role.name),
+    "worker": ("MASTER", role.worker),
+    "may_submit": ("MASTER", role.may_submit),
+    "listen": ("COLLECTOR", role.listen),
+    "title": ("COLLECTOR", lambda config: config.text("COLLECTOR_NAME")),
+    "allow_join": ("COLLECTOR", role.allow_join),
+    "cpus": ("STARTD", machine.cpus),
+    "memory_mb": ("STARTD", machine.memory_mb),
+    "resources": ("STARTD", machine.resources),
+    "static_slots": ("STARTD", machine.static_slots),
+    "slots": ("STARTD", machine.slots),
+    "execute": ("STARTD", machine.execute),
+    "filesystem_domain": ("STARTD", lambda config: config.text("FILESYSTEM_DOMAIN")),
+    "uid_domain": ("STARTD", lambda config: config.text("UID_DOMAIN")),
+    "attributes": ("STARTD", policy.attributes),
+    "system_policy": ("SCHEDD", policy.system_policy),
+    "concurrency_limits": ("NEGOTIATOR", policy.concurrency_limits),
+}
+
+_LEVELS = "WRITE WRITE_COLLECTOR DAEMON DAEMON_COLLECTOR ADVERTISE ADVERTISE_*"
+
+# fmt: off
+KNOBS = (
+    Knob("LOCAL_CONFIG_FILE LOCAL_CONFIG_DIR LOCAL_CONFIG_DIR_EXCLUDE_REGEXP REQUIRE_LOCAL_CONFIG_FILE "
+         "USER_CONFIG_FILE", SUPPORTED, "", "More files to read."),
+    Knob("CONDOR_Q_DASH_BATCH_IS_DEFAULT CONDOR_Q_ONLY_MY_JOBS", SUPPORTED, "", "What condor_q shows by default."),
+    Knob("DAEMON_LIST", DIFFERENT, "worker may_submit listen",
+         "COLLECTOR means the server, STARTD a worker and SCHEDD the right to submit. Unset, a node has all three, "
+         "and listens on no port."),
+    Knob("CONDOR_HOST COLLECTOR_HOST", SUPPORTED, "",
+         "Where the server is. If that is another machine, this node joins its pool and never starts one."),
+    Knob("COLLECTOR_PORT", SUPPORTED, "", "The server's port, 9618 unless this or COLLECTOR_HOST says otherwise."),
+    Knob("NETWORK_INTERFACE", DIFFERENT, "listen", "The server listens only on this interface or address."),
+    Knob("COLLECTOR_NAME", SUPPORTED, "title", "The pool's title."),
+    Knob("STARTD_NAME MASTER_NAME", DIFFERENT, "name", "The node's whole name; an @ becomes a dot."),
+    Knob("NETWORK_HOSTNAME DEFAULT_DOMAIN_NAME", SUPPORTED, "name", "This machine's host name, and so the node's."),
+    Knob("SEC_TOKEN_DIRECTORY SEC_TOKEN_SYSTEM_DIRECTORY", DIFFERENT, "",
+         "Where a node looks for a file that holds what roost invite printed."),
+    Knob(" ".join(f"{host}ALLOW_{level}" for host in ("", "HOST") for level in _LEVELS.split()),
+         DIFFERENT, "allow_join",
+         "Narrows which other machines may use an invitation. The first of ADVERTISE, DAEMON and WRITE that is set "
+         "decides, by host alone."),
+    Knob(" ".join(f"{host}DENY_{level}" for host in ("", "HOST") for level in _LEVELS.split()),
+         DIFFERENT, "allow_join", "These hosts may not join. Entries for single users do not count."),
+
+    Knob("NUM_CPUS MAX_NUM_CPUS COUNT_HYPERTHREAD_CPUS", SUPPORTED, "cpus", "The cores to offer."),
+    Knob("MEMORY RESERVED_MEMORY", SUPPORTED, "memory_mb", "The memory to offer, and to keep back, in MB."),
+    Knob("NUM_SLOTS", SUPPORTED, "slots", "So many equal static slots, if there are no slot types."),
+    Knob("NUM_SLOTS_TYPE_<N> SLOT_TYPE_<N> SLOT_TYPE_<N>_PARTITIONABLE", DIFFERENT, "slots static_slots",
+         "Kinds of slot. Swap is not shared out, and slots that do not fit are refused, not left out."),
+    Knob("MACHINE_RESOURCE_<name> OFFLINE_MACHINE_RESOURCE_<name>", DIFFERENT, "resources",
+         "A resource for request_<name>: an amount, a list, or with INVENTORY_ a command. Identifiers are counted, "
+         "and not assigned to jobs."),
+    Knob("EXECUTE", DIFFERENT, "execute",
+         "The folder for jobs' scratch folders. It is made if need be; if it cannot be, the node's home serves."),
+    Knob("FILESYSTEM_DOMAIN", SUPPORTED, "filesystem_domain", "Machines with the same one share their files."),
+    Knob("UID_DOMAIN", SUPPORTED, "uid_domain", "Published as UidDomain, and part of users' names."),
+    Knob("STARTD_ATTRS STARTD_EXPRS", SUPPORTED, "attributes",
+         "Macros to publish in the machine's ad. SLOT<N>_<name> gives one slot a value of its own."),
+    Knob("SLOT<N>_STARTD_ATTRS SLOT_TYPE_<N>_STARTD_ATTRS", DIFFERENT, "attributes", "The same, for every slot."),
+
+    Knob("START", SUPPORTED, "attributes", "When a job may start here."),
+    Knob("RANK", DIFFERENT, "attributes", "Which waiting jobs this machine takes first. It evicts none for them."),
+    Knob("SUSPEND CONTINUE", DIFFERENT, "attributes",
+         "When jobs are suspended, and when they go on: by default, once SUSPEND is false."),
+    Knob("WANT_SUSPEND", DIFFERENT, "attributes", "Whether SUSPEND counts. It is true by default."),
+    Knob("PREEMPT", DIFFERENT, "attributes", "When jobs go back to the queue. One that is not rerunnable stays."),
+    Knob("KILL WANT_VACATE", SUPPORTED, "attributes", "Whether a preempted job loses its time to clean up."),
+    Knob("MaxJobRetirementTime", DIFFERENT, "attributes",
+         "A job that has run for less is not preempted. PREEMPT must still be true afterwards."),
+    Knob("MachineMaxVacateTime", DIFFERENT, "attributes", "Shortens, and never lengthens, that time to clean up."),
+    Knob(" ".join(f"{slot}_{name}" for slot in ("SLOT<N>", "SLOT_TYPE_<N>") for name in ("START", "RANK")),
+         SUPPORTED, "attributes", "Policy for some of the slots. The other expressions take these prefixes too."),
+    Knob("SYSTEM_PERIODIC_*", DIFFERENT, "system_policy",
+         "HOLD, RELEASE, REMOVE and VACATE, with _REASON, _SUBCODE and _NAMES. Set on the server, for all jobs."),
+    Knob("DETECTED_*", NO_EFFECT, "", "Set NUM_CPUS or MEMORY instead."),
+    Knob("<name>_LIMIT CONCURRENCY_LIMIT_DEFAULT CONCURRENCY_LIMIT_DEFAULT_<name>", SUPPORTED, "concurrency_limits",
+         "How much of each of jobs' concurrency_limits there is."),
+
+    Knob("WANT_HOLD WANT_HOLD_*", ABSENT, "", "Set SYSTEM_PERIODIC_HOLD on the server instead."),
+    Knob("SUBMIT_ATTRS SUBMIT_EXPRS APPEND_REQUIREMENTS APPEND_REQ_* APPEND_RANK_* APPEND_RANK DEFAULT_RANK "
+         "DEFAULT_UNIVERSE JOB_DEFAULT_* JOB_TRANSFORM_* SUBMIT_REQUIREMENT_* SUBMIT_TEMPLATE_* SUBMIT_DEFAULT_* "
+         "MODIFY_REQUEST_EXPR_* CONSUMPTION_* EXTENDED_SUBMIT_COMMANDS", ABSENT, "",
+         "Jobs are taken as they are submitted. Give a queue defaults and limits with qmgr."),
+    Knob("MAX_JOBS_RUNNING MAX_JOBS_SUBMITTED MAX_JOBS_PER_* MAX_RUNNING_SCHEDULER_JOBS_PER_OWNER "
+         "START_LOCAL_UNIVERSE START_SCHEDULER_UNIVERSE", ABSENT, "", "Set max_running or max_queuable with qmgr."),
+    Knob("GROUP_* PRIORITY_HALFLIFE DEFAULT_PRIO_FACTOR NICE_USER_PRIO_FACTOR SLOT_WEIGHT", ABSENT, "",
+         "There are no group quotas or priority factors."),
+    Knob("PREEMPTION_REQUIREMENTS", ABSENT, "", "No job is evicted for another user's."),
+    Knob("*_CRON_* *_HOOK_* USER_JOB_WRAPPER STARTER_JOB_ENVIRONMENT JOB_INHERITS_STARTER_ENVIRONMENT "
+         "STARTD_JOB_ATTRS STARTD_JOB_EXPRS STARTD_SLOT_ATTRS", ABSENT, "",
+         "There are no hooks, and jobs run as they were submitted."),
+    Knob("JOB_RENICE_INCREMENT ASSIGN_CPU_AFFINITY ENFORCE_CPU_AFFINITY CGROUP_* BASE_CGROUP MOUNT_UNDER_SCRATCH "
+         "USE_PID_NAMESPACES STARTD_ENFORCE_DISK_LIMITS RESERVED_DISK SLOT<N>_USER SLOT<N>_EXECUTE DOCKER DOCKER_* "
+         "SINGULARITY SINGULARITY_*", ABSENT, "", "Jobs are not confined in these ways."),
+    Knob("EVENT_LOG", ABSENT, "", "There is no log of all jobs' events; condor_history has their outcomes."),
+    Knob("HIBERNATE HIBERNATE_* ROOSTER_* DEFRAG_* JOB_ROUTER_* GANGLIA* CONDOR_VIEW_HOST HAD_* REPLICATION_* "
+         "STARTD_NOCLAIM_SHUTDOWN", ABSENT, "", "Roost has no such service."),
+
+    Knob("FLOCK_*", NO_EFFECT, "", "All of a pool's machines share one queue, and jobs go to no other pool."),
+    Knob("ALLOW_* DENY_* HOSTALLOW_* HOSTDENY_* SEC_* AUTH_* GSI_* KERBEROS_* CERTIFICATE_MAPFILE TRUST_* "
+         "SOFT_UID_DOMAIN QUEUE_SUPER_USERS QUEUE_ALL_USERS_TRUSTED CONDOR_IDS STARTER_ALLOW_RUNAS_OWNER "
+         "LEGACY_ALLOW_SEMANTICS CREDD_* CRED_* SETTABLE_ATTRS_* ENABLE_*_CONFIG DISCARD_SESSION_KEYRING_ON_STARTUP",
+         NO_EFFECT, "", "Machines join by invitation, traffic is encrypted, and the kernel says who a user is."),
+    Knob("RELEASE_DIR LOCAL_DIR BIN SBIN LIB LIBEXEC INCLUDE SHARE ETC RUN LOG LOCK SPOOL HISTORY MAIL SENDMAIL "
+         "MASTER COLLECTOR NEGOTIATOR SCHEDD SHADOW STARTD STARTER KBDD PROCD PREEN GRIDMANAGER *_DIR *_FILE "
+         "*_ADDRESS *_LOCK *_HISTORY *_GAHP *_PATH", NO_EFFECT, "",
+         "Roost keeps all its files in the node's home. Other settings may still use these as macros."),
+    Knob("*_LOG *_DEBUG TRUNC_* MAX_HISTORY_* CREATE_CORE_FILES CONDOR_ADMIN CONDOR_DEVELOPERS CONDOR_DEVELOPERS_* "
+         "PREEN_*", NO_EFFECT, "", "The logs are in the node's home, and the admin gets no mail."),
+    Knob("*PORT SHARED_PORT_* CCB_* PRIVATE_NETWORK_* TCP_* *_WITH_TCP BIND_ALL_INTERFACES ENABLE_IPV4 ENABLE_IPV6 "
+         "PREFER_* NO_DNS USE_NFS USE_AFS USE_PROCD USE_CKPT_SERVER", NO_EFFECT, "",
+         "Workers dial the server's one port, and nothing dials them."),
+    Knob("*_INTERVAL *_TIMEOUT *_DELAY *_TIMESLICE CLAIM_* NEGOTIATOR_* PREEMPTION_RANK JOB_START_COUNT IS_OWNER "
+         "RunBenchmarks BENCHMARKS_* PERIODIC_CHECKPOINT SLOTS_CONNECTED_TO_* CONSOLE_DEVICES STARTD_HAS_BAD_UTMP "
+         "STARTD_LATCH_EXPRS MAX_SLOT_TYPES", NO_EFFECT, "",
+         "Scheduling follows events, with no cycles, claims or benchmarks to tune."),
+    Knob("DC_DAEMON_LIST MASTER_* COLLECTOR_* SCHEDD_* SHADOW_* STARTER_* PROCD_* *_ARGS", NO_EFFECT, "",
+         "These tune daemons that Roost does not have."),
+    Knob("JAVA JAVA_* VM_* GRIDMANAGER_* GLITE_* UWCS_* TESTINGMODE_*", NO_EFFECT, "",
+         "For universes that Roost does not have, and the sample policies of old files."),
+)
+# fmt: on
+
+
+def knob_of(name: str) -> Knob | None:
+    bare = without_daemon(name)
+    return next((knob for knob in KNOBS if re.fullmatch(knob.pattern, bare, re.IGNORECASE)), None)
