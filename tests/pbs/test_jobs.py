@@ -153,3 +153,12 @@ def test_a_queues_defaults_join_the_jobs_own_requests(pbs):
 
 def test_a_shell_for_one_node(pbs):
     assert pbs.run("-l nodes=n2 -S /bin/bash,/bin/sh@n2", "echo $SHELL") == "/bin/sh\n"
+
+
+def test_nonsense_in_a_jobs_attributes_breaks_no_listing(pbs, sh):
+    job = pbs.submit("-h")
+    names = ("JobName", "Environment", "Iwd", "Out", "MailOn", "PbsJoin", "PbsResource_nodes", "PbsSiteResources")
+    for value in ("7", "'\"?:\"'", "'{1}'"):
+        sh(f"condor_qedit {pbs.number(job)} " + " ".join(f"{name} {value}" for name in (*names, "WallTimeLimit")))
+        assert all(job in sh(f"qstat {flags} {job}").stdout for flags in ("-ans", "-x", "-F json"))
+        sh(f"qalter -o out -v A=1 -l mem=1gb {job}")

@@ -179,3 +179,8 @@ def test_a_default_joins_a_request_for_something_else_and_yields_to_one_for_the_
     assert chunks_of(job | attributes("pmem=1gb")) == [(2, 2, 2048, None, None)]
     assert all(job.keys() & attributes(default) for default in ("ncpus=1", "nodes=1", "select=1", "procs=1"))
     assert attributes("pmem=1gb").keys() & attributes("mem=1gb")
+
+
+def test_endless_directives_are_refused(submit):
+    with pytest.raises(RoostError, match="directives are longer"):
+        submit("#PBS -l " + "a=1," * 10**6)

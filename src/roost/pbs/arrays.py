@@ -7,7 +7,7 @@ import re
 from roost.errors import InputError, quote
 from roost.pbs.options import DASHES
 
-RANGE_LIMIT = 100_000
+RANGE_LIMIT = 20_000
 INDEX_LIMIT = 2**31
 
 _FIX = "write indices and ranges such as 1-10, 1,3,5-7 or 0-98:2, and %N after them to run N at a time"

@@ -140,10 +140,7 @@ def usage(job: Job) -> dict[str, str]:
 
 
 def environment(job: Job) -> dict[str, str]:
-    try:
-        given = split_environment(str(job["Environment"] or ""))
-    except ValueError:  # condor_qedit can store anything there.
-        given = {}
+    given = split_environment(job.text("Environment"))
     origin = {name: job[source] for name, source in variables.ORIGIN.items()}
     return {"PBS_O_QUEUE": origin["PBS_O_QUEUE"]} | given | origin
 
@@ -181,7 +178,7 @@ def _dependencies(job: Job) -> str:
 
 
 def _mail_points(job: Job) -> str:
-    words = str(job["MailOn"] or "")
+    words = job.text("MailOn")
     return "".join(word[0] for word in ("abort", "begin", "end", "fail") if word in words) or "n"
 
 

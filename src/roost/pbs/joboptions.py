@@ -12,6 +12,7 @@ from roost.errors import InputError, quote
 from roost.pbs import units
 from roost.pbs.fields import expression, literal
 from roost.pbs.options import ABSENT, DIFFERENT, NO_MEANING, SUPPORTED, Option, Syntax
+from roost.pbs.streams import JOINS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -55,7 +56,7 @@ def _letters(value: str, letters: str, alone: str, fix: str) -> str:
 
 
 def _join(value: str) -> Attributes:
-    if value.lower() not in ("oe", "eo", "n"):
+    if value.lower() not in (*JOINS, "n"):
         raise InputError(f"cannot read {quote(value)}", fix="write oe (both in the output file), eo or n")
     return {"PbsJoin": value.lower()}
 

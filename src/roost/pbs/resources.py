@@ -186,9 +186,13 @@ def attributes(items: Items) -> Attributes:
 
 
 def items_of(ad: Attributes) -> Items:
-    """The items that a job's attributes came from."""
+    """The items that a job's attributes came from; none, if a stray edit has made them unreadable."""
     items = {name: str(ad[row.spelling]) for name, row in RESOURCES.items() if ad.get(row.spelling) is not None}
-    return items | parse_items(ad[SITE_RESOURCES]) if ad.get(SITE_RESOURCES) else items
+    try:
+        items |= parse_items(str(ad.get(SITE_RESOURCES) or ""))
+        return {name: spell(name, value) for name, value in items.items()}
+    except InputError:
+        return {}
 
 
 def _chunks(items: Items) -> list[Chunk]:

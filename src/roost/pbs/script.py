@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
 SIZE_LIMIT = 8 * 1024**2
-DIRECTIVE_LIMIT = 10_000
+DIRECTIVES_LIMIT = 256 * 1024  # Characters, over all of them.
 HINT_LIMIT = 20
 
 _PIECE = r"""(\s+)|"([^"]*)"|'([^']*)'|\\(.?)|(["'])|([^\s"'\\]+)"""
@@ -52,11 +52,11 @@ class Script:
         for number, line in lines:
             if line.startswith(prefix) and not first_command:
                 where = f"{self.label}:{number}"
-                if (found := found + 1) > DIRECTIVE_LIMIT:
-                    raise InputError(f"a script may have {DIRECTIVE_LIMIT:,} directives at most", where=where)
                 parts = [line[len(prefix) :].rstrip()]
                 while parts[-1].endswith("\\"):
                     parts[-1:] = [parts[-1][:-1], next(lines, (0, ""))[1].removeprefix(prefix).rstrip()]
+                if (found := found + len(prefix) + sum(map(len, parts))) > DIRECTIVES_LIMIT:
+                    raise InputError(f"the directives are longer than {DIRECTIVES_LIMIT:,} characters", where=where)
                 yield where, _split("".join(parts), where)
             elif line:
                 if not (first_command or line.startswith("#") or (number == 1 and line.startswith(":"))):

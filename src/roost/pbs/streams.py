@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 PATHS = {"o": "PbsOutputPath", "e": "PbsErrorPath"}
 STREAMS = {"o": "Out", "e": "Err"}
+JOINS = ("oe", "eo")
 NAME_BYTES = 200  # Leaves room in a file's name for the number and the index.
 
 _BLANK = r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}|\$([A-Za-z_][A-Za-z0-9_]*)|\^array_index\^"
@@ -70,13 +71,13 @@ class Streams:
         """`Out`, `Err` and how they travel."""
         ad: Attributes = {}
         for letter, stream in STREAMS.items():
-            if len(join) == 2 and join[1] == letter:
+            if join in JOINS and join[1] == letter:
                 continue
             ad[stream] = expression(PATHS[letter])
             ad[f"Spool{stream}"] = letter not in keep and expression(f'{stream} != "{os.devnull}"')
             if letter in keep and "d" not in keep:
                 ad[stream] = self.default(letter, "~")
-        if len(join) == 2:
+        if join in JOINS:
             kept, merged = (STREAMS[letter] for letter in join)
             ad |= {merged: expression(kept), f"Spool{merged}": expression(f"Spool{kept}")}
         return ad

@@ -46,6 +46,9 @@ class Job:
         """Users can put anything in some attributes, so this is None for whatever is not a number."""
         return int(self[name]) if isinstance(self[name], (int, float)) else None
 
+    def text(self, name: str) -> str:
+        return self[name] if isinstance(self[name], str) else ""
+
     def entries(self, name: str) -> list[Any]:
         """An attribute that is a list, with None for what is undefined in it."""
         if not isinstance(self.values[name], dict) or self.values[name]["expr"].replace(" ", "") == "{}":

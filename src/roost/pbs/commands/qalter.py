@@ -10,9 +10,10 @@ from roost.core.words import join_environment, split_environment
 from roost.errors import RefusedError
 from roost.pbs import arrays, depend, resources, units, view
 from roost.pbs.control import Control
+from roost.pbs.fields import expression
 from roost.pbs.holds import holds_given
 from roost.pbs.joboptions import QALTER
-from roost.pbs.streams import PATHS, STREAMS, Streams
+from roost.pbs.streams import JOINS, PATHS, STREAMS, Streams
 from roost.pbs.wishes import Wishes, current_folder
 
 TYPE_CHECKING = False
@@ -112,7 +113,7 @@ class Change:
 
     def _edits(self, job: Job) -> Attributes:
         edits = self._resources(job) | self.attributes
-        environment = split_environment(job["Environment"] or "") | self.wishes.variables
+        environment = split_environment(job.text("Environment")) | self.wishes.variables
         if "v" in self.wishes:
             edits["Environment"] = join_environment(environment)
         if any(letter in self.wishes for letter in "oejk"):
@@ -129,19 +130,19 @@ class Change:
         return dict.fromkeys(before.keys() - after.keys()) | changed
 
     def _streams(self, job: Job, edits: Attributes, environment: dict[str, str]) -> Attributes:
-        array = (job["PbsArrayOption"] or "t") if job["IsArray"] else ""
+        array = ("J" if job["PbsArrayOption"] == "J" else "t") if job["IsArray"] else ""
         streams = Streams(edits.get("JobName", job.base_name), array, environment)
         here = current_folder()
         paths = {letter: streams.given(letter, self.wishes[letter], here) for letter in PATHS if letter in self.wishes}
         for sentence in streams.hints:
             hint(f"qalter: {sentence}")
-        join, keep = (edits.get(name, job[name] or "") for name in ("PbsJoin", "PbsKeep"))
+        join, keep = (edits.get(name, job.text(name)) for name in ("PbsJoin", "PbsKeep"))
         if job["PbsOutputPath"] is not None:
             return {PATHS[letter]: path for letter, path in paths.items()} | streams.routes(join, keep)
         # A job from condor_submit has no paths to fall back on, and its streams travel as its submit file said.
         paths = {letter: streams.default(letter, "~") for letter in PATHS if letter in keep} | paths
         ad: Attributes = {STREAMS[letter]: path for letter, path in paths.items()}
-        return ad | ({STREAMS[join[1]]: {"expr": STREAMS[join[0]]}} if len(join) == 2 else {})
+        return ad | ({STREAMS[join[1]]: expression(STREAMS[join[0]])} if join in JOINS else {})
 
     def _waits(self, job: Job, new: depend.Dependencies) -> list[dict[str, Any]]:
         """Each kind that is named replaces the job's dependencies of that kind. An empty list clears them all."""
