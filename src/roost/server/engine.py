@@ -121,16 +121,9 @@ class Engine:
         match effect:
             case effects.Tell(node, order):
                 self.links.post(node, order)
-            case effects.Begin(job, task):
-                if job.attempt is not None and job.attempts == task[2]:
-                    share = job.attempt.shares[task[3]]
-                    self.links.post(share.node, link.Start(task, share.lane, self.launcher.launch(job, task[3])))
-            case effects.Deliver(job, task):
-                if job.attempt is not None and job.attempts == task[2] and job.attempt.shares[task[3]].undelivered:
-                    origin, archive = job.submission.origin, job.attempt.shares[task[3]].archive
-                    self.links.post(
-                        origin.node, link.Deliver(task, origin.owner, self.launcher.outputs(job, task[3]), archive)
-                    )
+            case effects.Begin() | effects.Deliver():
+                if addressed := self.launcher.message(effect):
+                    self.links.post(*addressed)
             case effects.Notify(job, event):
                 self.links.post(job.submission.origin.node, mail.compose(job, event))
             case effects.DropSpooled(task):

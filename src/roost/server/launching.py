@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from roost.classad import ERROR, UNDEFINED, Ad, ClassAdSyntaxError, Expr, display, parse, unparse
 from roost.classad.types import Value
-from roost.core import slot_ads, verdicts
+from roost.core import effects, slot_ads, verdicts
 from roost.core.ad import JobAd
 from roost.core.attempts import PARALLEL_UNIVERSE
 from roost.core.job import Job, Status
@@ -22,6 +22,7 @@ from roost.core.lifecycle import grace_of
 from roost.core.pool import Pool
 from roost.core.template import Layer
 from roost.core.words import split_environment, split_list, split_words
+from roost.protocol import link
 from roost.protocol.launch import Fact, Inputs, Launch, Outputs, Stream
 
 Key = TypeVar("Key")
@@ -42,6 +43,18 @@ class Launcher:
         self._launches: dict[object, Launch] = {}
         self._shared_text: dict[Layer, tuple[str, list[str]]] = {}
         self._machine_text: dict[object, str] = {}
+
+    def message(self, effect: effects.Begin | effects.Deliver) -> tuple[str, link.Start | link.Deliver] | None:
+        """A node and what to send it, unless later events of the same step have made that needless."""
+        job, task, rank = effect.job, effect.task, effect.task[3]
+        if job.attempt is None or job.attempts != task[2]:
+            return None
+        share, origin = job.attempt.shares[rank], job.submission.origin
+        if isinstance(effect, effects.Begin):
+            return (share.node, link.Start(task, share.lane, self.launch(job, rank))) if share.live else None
+        if not share.undelivered:
+            return None
+        return origin.node, link.Deliver(task, origin.owner, self.outputs(job, rank), share.archive)
 
     def launch(self, job: Job, rank: int) -> Launch:
         attempt = job.attempt

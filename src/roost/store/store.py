@@ -22,10 +22,15 @@ DEFAULT_LINGER_S = 300
 class Store:
     def __init__(self, path: str, site: Site) -> None:
         self._database = open_database(path)
+        self.vault = Vault(self._database)
+        self.reload(site)
+
+    def reload(self, site: Site) -> Pool:
+        """Begin again from what is on disk."""
         self.pool = self.load(site)
         self.history = History(self._database, self.pool)
         self.outbox = Outbox(self._database)
-        self.vault = Vault(self._database)
+        return self.pool
 
     def close(self) -> None:
         self._database.close()
