@@ -6,8 +6,8 @@ After a crash the node gets the settings that it had: recovering is no time to c
 import sys
 
 from roost.cli import node
-from roost.cli.gather import gather
-from roost.cli.up import bring_up, warn
+from roost.cli.up import settle
+from roost.condor.config.source import choose_source
 from roost.errors import RoostError
 from roost.home import Home
 
@@ -16,7 +16,7 @@ def main(home: Home) -> int:
     try:
         with node.in_charge(home):
             if not home.used and not home.taken_down:
-                bring_up(home, {}, gather(home, {}, joined=home.joined, warn=warn))
+                settle(home, choose_source({}).as_flags())
             elif not home.taken_down:
                 node.start(home)
                 node.await_ready(home)

@@ -1,4 +1,4 @@
-"""Gather a node's settings from their sources: roost.toml, and over that the flags, which are remembered.
+"""Gather a node's settings from their sources: a condor_config, over that roost.toml, and over that the flags.
 
 Each value is checked on its own, so that a complaint can name the flag or the line that it came from.
 """
@@ -7,16 +7,21 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
 from roost.client.command import read_text
+from roost.condor.config.source import FLAG, Source
 from roost.errors import InputError, RoostError, quote
 from roost.home import Home
+from roost.protocol.token import Token
 from roost.settings import Settings, check_name, load_settings, split_address
 
-Flags = dict[str, Any]  # By field of Settings.
+if TYPE_CHECKING:
+    from roost.condor.config.translation import Translation
+
+Flags = dict[str, Any]  # By field of Settings, and under FLAG the source of a condor_config.
 
 CONFIG_LIMIT = 1024 * 1024
 FLAG_NAMES = {
@@ -27,6 +32,7 @@ FLAG_NAMES = {
     "worker": "no-worker",
     "listen": "listen",
     "store": "store",
+    FLAG: "config",
 }
 SERVER_ONLY = (
     "listen", "store", "title", "down_after_s", "lease_s", "system_policy", "concurrency_limits", "allow_join",
@@ -39,11 +45,17 @@ class Given(NamedTuple):
     where: str
 
 
+class MustJoinError(RoostError):
+    """The condor_config puts the server elsewhere. `token` is the invitation that was found on this machine."""
+
+    token: Token | None = None
+
+
 def gather(home: Home, flags: Flags, *, joined: bool, warn: Callable[[str], None]) -> Settings:
     """The one place where sources meet. A later one wins."""
     chosen: dict[str, Given] = {}
-    for source in (_from_toml(home.config), _from_flags(flags)):
-        for given in map(_checked, source):
+    for layer in (_from_toml(home.config), _from_flags(flags)):
+        for given in map(_checked, layer):
             if joined and given.key in SERVER_ONLY:
                 warn(f"{given.where}: {given.key} has no effect here, because the pool's server is another node")
                 continue
@@ -51,9 +63,44 @@ def gather(home: Home, flags: Flags, *, joined: bool, warn: Callable[[str], None
                 warn(f"{loser.where}: {given.key} is overridden by {given.where}")
             chosen[given.key] = given
     values = {key: given.value for key, given in chosen.items()}
+    if source := Source(**flags.get(FLAG, {})):
+        _add_condor_config(source, chosen, values, joined=joined, warn=warn)
     if "name" not in values:
-        values["name"] = load_settings(home).name if home.used else _host_name()
+        values["name"] = load_settings(home).name if home.used else host_name()
     return Settings(**values)
+
+
+def _add_condor_config(
+    source: Source, chosen: dict[str, Given], values: dict[str, Any], *, joined: bool, warn: Callable[[str], None]
+) -> None:
+    """Fill in what `chosen` leaves open. A pool's nodes often share one file, so the server's lines are no mistake."""
+    from roost.condor.config import reader, role, translation
+
+    read = translation.Translation(reader.load(source, "MASTER"))
+    lines = {given.key: given for given in from_condor_config(read)}
+    name = chosen.get("name") or lines.get("name")
+    if not joined and (objection := role.why_not_server(read.config, name.value if name else host_name())):
+        error = MustJoinError(objection.cause, where=objection.where, fix=objection.fix)
+        error.token = role.find_token(read.config)
+        raise error
+    for warning in read.warnings():
+        warn(warning)
+    for key, value, where in lines.values():
+        winner = chosen.get(key) or (chosen.get("static_slots") if key == "slots" else None)
+        if joined and key in SERVER_ONLY:
+            if key == "system_policy" and "may_submit" in lines and lines["may_submit"].value:
+                warn(f"{where}: SYSTEM_PERIODIC_* counts only in the server's configuration")
+        elif winner is None:
+            values[key] = value
+        elif isinstance(value, dict):
+            own = set(map(str.lower, winner.value))
+            values[key] = {entry: it for entry, it in value.items() if entry.lower() not in own} | winner.value
+        elif winner.value != value:
+            warn(f"{where}: {key} is overridden by {winner.where}")
+
+
+def from_condor_config(read: "Translation") -> list[Given]:
+    return [_checked(Given(key, value, where)) for key, (value, where) in read.values.items()]
 
 
 def remembered_flags(home: Home) -> Flags:
@@ -67,12 +114,12 @@ def remembered_flags(home: Home) -> Flags:
     return flags
 
 
-def _host_name() -> str:
+def host_name() -> str:
     return re.sub(r"[^A-Za-z0-9_.-]+", "-", os.uname().nodename).strip(".-") or "localhost"
 
 
 def _from_flags(flags: Flags) -> Iterator[Given]:
-    return (Given(key, value, f"--{FLAG_NAMES[key]}") for key, value in flags.items())
+    return (Given(key, value, f"--{FLAG_NAMES[key]}") for key, value in flags.items() if key != FLAG)
 
 
 def _from_toml(path: str) -> Iterator[Given]:
@@ -151,7 +198,7 @@ def _expressions(table: dict[str, str]) -> dict[str, str]:
 
     for name, text in _named(table).items():
         try:
-            parse(text)
+            parse(text, old=True)
         except RoostError as error:
             raise InputError(
                 f"{name} is not a ClassAd expression: {error.cause}",

@@ -8,18 +8,19 @@ import hmac
 import os
 import sys
 from argparse import Namespace
+from typing import Any
 
 import msgspec
 
 from roost.cli import node
-from roost.cli.gather import SERVER_ONLY, gather
+from roost.cli.gather import SERVER_ONLY, Flags, gather
 from roost.cli.up import announce, bring_up, merge_flags, warn
 from roost.client.command import hint, read_text
 from roost.client.connection import Connection
 from roost.client.starting import is_supervised
 from roost.errors import InputError, RoostError
 from roost.home import Home, write_atomically
-from roost.protocol.token import TOKEN_LIMIT, Membership, load_membership, parse_token
+from roost.protocol.token import TOKEN_LIMIT, Membership, Token, load_membership, parse_token
 from roost.settings import load_settings, split_address
 
 
@@ -45,22 +46,26 @@ def join(arguments: Namespace) -> int:
         split_address(arguments.via)
     home = Home.current()
     with node.in_charge(home):
-        flags = {key: value for key, value in merge_flags(home, arguments).items() if key not in SERVER_ONLY}
-        settings = gather(home, flags, joined=True, warn=warn)
-        addresses = [arguments.via] if arguments.via else token.addresses
-        membership = Membership(settings.name, addresses, token.fingerprint, _credential(home, token.fingerprint))
-        again = _is_member(home, membership)
-        if not again and is_supervised(home):
-            _check_may_leave(home)
-        _enrol(membership, token.secret)
-        if not again:
-            if node.stop(home):
-                warn("stopped the empty pool that was running in this home")
-            node.remember(home, flags, settings)
-        write_atomically(home.membership, msgspec.json.encode(membership))
-        node.restart(home, "relay")
-        nodes = bring_up(home, flags, settings)
+        nodes = enter(home, merge_flags(home, arguments), token, [arguments.via] if arguments.via else token.addresses)
     return announce(home, nodes, foreground=arguments.foreground)
+
+
+def enter(home: Home, flags: Flags, token: Token, addresses: list[str]) -> dict[str, Any]:
+    """Enrol this node, and bring it up. The caller is in charge of the home."""
+    flags = {key: value for key, value in flags.items() if key not in SERVER_ONLY}
+    settings = gather(home, flags, joined=True, warn=warn)
+    membership = Membership(settings.name, addresses, token.fingerprint, _credential(home, token.fingerprint))
+    again = _is_member(home, membership)
+    if not again and is_supervised(home):
+        _check_may_leave(home)
+    _enrol(membership, token.secret)
+    if not again:
+        if node.stop(home):
+            warn("stopped the empty pool that was running in this home")
+        node.remember(home, flags, settings)
+    write_atomically(home.membership, msgspec.json.encode(membership))
+    node.restart(home, "relay")
+    return bring_up(home, flags, settings)
 
 
 def _read_token() -> str:

@@ -52,7 +52,7 @@ NODE_OPTIONS = (
         "drop a remembered flag: %(choices)s",
         action="append",
         default=[],
-        choices=("name", "cpus", "memory", "slots", "no-worker", "listen", "store"),
+        choices=("name", "cpus", "memory", "slots", "no-worker", "listen", "store", "config"),
         metavar="FLAG",
     ),
     Option("--foreground", "stay until stopped, and take the node down on Ctrl-C or SIGTERM", action="store_true"),
@@ -64,6 +64,12 @@ SUBCOMMANDS = (
         "run:run",
         "Submit a submit file or PBS script, and follow it to the end.",
         (Option("file", "an HTCondor submit file or a PBS script", metavar="FILE"),),
+    ),
+    Subcommand(
+        "check",
+        "check:check",
+        "Say what is wrong or suspect in a file, and submit nothing.",
+        (Option("file", "a submit file, a PBS script or a condor_config", metavar="FILE"),),
     ),
     Subcommand(
         "status",

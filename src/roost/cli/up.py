@@ -18,11 +18,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from roost.cli import node
-from roost.cli.gather import FLAG_NAMES, SERVER_ONLY, Flags, gather, remembered_flags
+from roost.cli.gather import FLAG_NAMES, SERVER_ONLY, Flags, MustJoinError, gather, remembered_flags
 from roost.cli.processes import wait_until
 from roost.client.command import hint
 from roost.client.connection import Connection
 from roost.client.starting import is_supervised
+from roost.condor.config.source import FLAG, choose_source
 from roost.errors import InputError, RoostError
 from roost.home import Home
 from roost.settings import Settings, load_settings
@@ -38,7 +39,7 @@ def up(arguments: Namespace) -> int:
         flags = merge_flags(home, arguments)
         if home.joined and (wrong := [key for key in flags if key in SERVER_ONLY]):
             raise InputError(f"--{FLAG_NAMES[wrong[0]]} is for a pool's server, and this node has joined another's")
-        nodes = bring_up(home, flags, gather(home, flags, joined=home.joined, warn=warn))
+        nodes = settle(home, flags)
     return announce(home, nodes, foreground=arguments.foreground)
 
 
@@ -62,7 +63,7 @@ def reconfig(_: Namespace) -> int:
     home = _running_home()
     with node.in_charge(home):
         flags = remembered_flags(home)
-        print(summary(home, bring_up(home, flags, gather(home, flags, joined=home.joined, warn=warn))))
+        print(summary(home, settle(home, flags | choose_source(flags, keep_variables=True).as_flags())))
     return 0
 
 
@@ -79,7 +80,20 @@ def warn(text: str) -> None:
 
 def merge_flags(home: Home, arguments: Namespace) -> Flags:
     kept = {key: value for key, value in remembered_flags(home).items() if FLAG_NAMES[key] not in arguments.forget}
-    return kept | {key: value for key in FLAG_NAMES if (value := getattr(arguments, key, None)) is not None}
+    flags = kept | {key: value for key in FLAG_NAMES if (value := getattr(arguments, key, None)) is not None}
+    return {key: value for key, value in flags.items() if key != FLAG} | choose_source(flags).as_flags()
+
+
+def settle(home: Home, flags: Flags) -> dict[str, Any]:
+    """Gather the settings and bring the node up, in another's pool if its condor_config says so."""
+    try:
+        return bring_up(home, flags, gather(home, flags, joined=home.joined, warn=warn))
+    except MustJoinError as error:
+        if error.token is None:
+            raise
+        from roost.cli.join import enter
+
+        return enter(home, flags, error.token, error.token.addresses)
 
 
 def bring_up(home: Home, flags: Flags, settings: Settings) -> dict[str, Any]:
@@ -133,6 +147,9 @@ def _change(home: Home, flags: Flags, old: Settings | None, new: Settings) -> di
         node.remember(home, flags, new)
         node.restart(home)
         return node.await_ready(home)
+    from roost.worker.machine import make_offer
+
+    make_offer(new, new.execute or home.execute)  # A running worker would complain only to its log.
     before = _offer(home, old.name) if old != replace(new, **{key: getattr(old, key) for key in SERVER_ONLY}) else None
     node.remember(home, flags, new)
     node.reread_settings(home)
