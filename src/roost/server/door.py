@@ -14,7 +14,7 @@ import logging
 import os
 import socket
 from collections.abc import Awaitable, Callable
-from typing import Any, Protocol
+from typing import Any
 
 import psutil
 from aiohttp import web
@@ -29,6 +29,7 @@ from roost.protocol.tunnel import MESSAGE_LIMIT, carry
 from roost.server import door_key
 from roost.server.door_rules import broken_rule
 from roost.settings import ADDRESS, NAME, Settings, join_address, split_address
+from roost.store.vault import Vault
 
 Accept = Callable[[socket.socket, str, bool], Awaitable[None]]
 
@@ -41,14 +42,8 @@ log = logging.getLogger(__name__)
 log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
 
 
-class Secrets(Protocol):
-    def get(self, key: str, /) -> bytes | None: ...
-    def put(self, key: str, value: bytes, /) -> None: ...
-    def delete(self, key: str, /) -> None: ...
-
-
 class Door:
-    def __init__(self, settings: Settings, vault: Secrets, accept: Accept) -> None:
+    def __init__(self, settings: Settings, vault: Vault, accept: Accept) -> None:
         self.address = ""
         self._settings = settings
         self._vault = vault
@@ -140,7 +135,7 @@ class Door:
         return websocket
 
 
-async def open_door(home: Home, settings: Settings, vault: Secrets, accept: Accept) -> Door:
+async def open_door(home: Home, settings: Settings, vault: Vault, accept: Accept) -> Door:
     """Raises RoostError if the address cannot be had."""
     assert settings.listen
     door = Door(settings, vault, accept)
