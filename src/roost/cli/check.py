@@ -41,10 +41,7 @@ def check(arguments: Namespace) -> int:
 
         kind, remarks = "submit file", check_file(path)
     else:
-        from roost.pbs.submit import Submission
-
-        script = Submission([os.path.join(".", path) if path.startswith("-") else path])
-        kind, remarks = "PBS script", [*script.warnings, *script.hints]
+        kind, remarks = "PBS script", _check_script(path)
     for remark in remarks:
         print("warning: " + remark.replace("\n", "\n         "))
     print(f"{path}: Roost can read this {kind}" + (f", with {len(remarks)} warning(s)." if remarks else "."))
@@ -58,6 +55,17 @@ def _is_config(path: str) -> bool:
     if any(re.search(sign, text, re.MULTILINE) or path.lower().endswith(ends) for _, sign, ends in SIGNS):
         return False
     return bool(re.search(CONFIG_NAME, os.path.abspath(path)) or re.search(CONFIG_LINE, text))
+
+
+def _check_script(path: str) -> list[str]:
+    from roost.pbs.submit import Submission
+
+    try:
+        script = Submission([os.path.join(".", path) if path.startswith("-") else path])
+    except RoostError as error:
+        error.status = 1  # Not the one that qsub would give.
+        raise
+    return [*script.warnings, *script.hints]
 
 
 def _check_config(path: str) -> list[str]:
@@ -93,7 +101,7 @@ def _listing(entries: list[Entry]) -> list[str]:
         lines.append(f"  {macro.name} = {value}  ({macro.where}){guess(macro) if fate == UNKNOWN else ''}")
         if knob and fate == DIFFERENT and knob not in told:
             told.add(knob)
-            lines.append(_paragraph(f"Unlike HTCondor: {knob.help}", 6))
+            lines.append(_paragraph(f"In Roost: {knob.help}", 6))
     for reason, names in groups.items():
         lines += [_paragraph(", ".join(names), 2), _paragraph(reason, 6)]
     return lines

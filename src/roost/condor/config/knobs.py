@@ -20,10 +20,6 @@ class Knob(NamedTuple):
     fills: str  # Fields of Settings. A knob that works and fills none is read by commands, or by the reader.
     help: str
 
-    @property
-    def pattern(self) -> str:
-        return "|".join(re.sub(r"<name>|\*", ".+", name).replace("<N>", r"\d+") for name in self.names.split())
-
 
 # For each field of Settings: the daemon whose prefix counts, and the function that reads the field, or gives None.
 FIELDS: dict[str, tuple[str, Callable[[Configuration], object]]] = {
@@ -151,7 +147,10 @@ KNOBS = (
 )
 # fmt: on
 
+_GROUPS = "|".join(f"({knob.names.replace(' ', '|')})" for knob in KNOBS)
+_ROWS = re.compile(re.sub(r"<name>|\*", ".+", _GROUPS).replace("<N>", r"\d+"), re.IGNORECASE)
+
 
 def knob_of(name: str) -> Knob | None:
-    bare = without_daemon(name)
-    return next((knob for knob in KNOBS if re.fullmatch(knob.pattern, bare, re.IGNORECASE)), None)
+    match = _ROWS.fullmatch(without_daemon(name))
+    return KNOBS[match.lastindex - 1] if match and match.lastindex else None

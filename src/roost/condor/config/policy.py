@@ -10,6 +10,8 @@ from roost.condor.config.table import Configuration
 from roost.condor.language import constants
 from roost.errors import InputError, quote
 
+Exceptions = dict[str, list[tuple[str, str]]]  # By lower-case name: which slots, and the knob that is theirs.
+
 # Each knob, and the machine's attribute that it becomes.
 MACHINE_POLICY = {
     "START": "Start",
@@ -39,8 +41,9 @@ _NOT_LIMITS = ("detected_cpus", "arc_gahp_command")
 
 
 def attributes(config: Configuration) -> dict[str, str] | None:
-    found = _published(config)
-    found |= {name: text for knob, name in MACHINE_POLICY.items() if (text := _by_slot(config, knob))}
+    exceptions = _exceptions(config)
+    found = _published(config, exceptions)
+    found |= {name: text for knob, name in MACHINE_POLICY.items() if (text := _by_slot(config, knob, exceptions))}
     if "Preempt" in found and found.get("MaxJobRetirementTime", "0") != "0" and _may_be_true(found["Preempt"]):
         found["Preempt"] = f"({found['Preempt']}) && time() - JobStart >= MY.MaxJobRetirementTime"
     if "MachineMaxVacateTime" in found:
@@ -55,7 +58,7 @@ def _may_be_true(text: str) -> bool:
     return text.lower() != "false"
 
 
-def _published(config: Configuration) -> dict[str, str]:
+def _published(config: Configuration, exceptions: Exceptions) -> dict[str, str]:
     """As in HTCondor, an attribute that cannot be published is left out, and the node starts."""
     found = {}
     for knob in (match[0] for match in config.names(r"(SLOT\d+_|SLOT_TYPE_\d+_)?STARTD_(ATTRS|EXPRS)")):
@@ -63,7 +66,7 @@ def _published(config: Configuration) -> dict[str, str]:
             try:
                 if not (name.isascii() and name.isidentifier()):
                     raise InputError(f"{quote(name)} cannot be the name of an attribute")
-                if (text := _by_slot(config, name)) is None and (text := config.value(name)):
+                if (text := _by_slot(config, name, exceptions)) is None and (text := config.value(name)):
                     _check(config, name, text)
                 if text:
                     found[name] = text
@@ -74,15 +77,23 @@ def _published(config: Configuration) -> dict[str, str]:
     return found
 
 
-def _by_slot(config: Configuration, name: str) -> str | None:
-    """The expression `name`, with SLOT<N>_name and SLOT_TYPE_<N>_name in its place on those slots."""
-    cases = [
-        (f"MY.SlotID == {int(match[1])}", match[0]) for match in config.names(rf"SLOT(\d{{1,6}})_{re.escape(name)}")
-    ]
-    first = 1
+def _exceptions(config: Configuration) -> Exceptions:
+    """SLOT<N>_name, and after it SLOT_TYPE_<N>_name, stand in for `name` on those slots."""
+    found: Exceptions = {}
+    for match in config.names(r"SLOT(\d{1,6})_(\w+)"):
+        found.setdefault(match[2].lower(), []).append((f"MY.SlotID == {int(match[1])}", match[0]))
+    tests, first = {}, 1
     for kind, count in slot_types(config):
-        cases.append((f"MY.SlotID >= {first} && MY.SlotID < {first + count}", f"SLOT_TYPE_{kind}_{name}"))
+        tests[kind] = f"MY.SlotID >= {first} && MY.SlotID < {first + count}"
         first += count
+    for match in config.names(r"SLOT_TYPE_(\d{1,6})_(\w+)"):
+        if test := tests.get(int(match[1])):
+            found.setdefault(match[2].lower(), []).append((test, match[0]))
+    return found
+
+
+def _by_slot(config: Configuration, name: str, exceptions: Exceptions) -> str | None:
+    cases = exceptions.get(name.lower(), ())
     own = [f"{test} ? ({text}) : " for test, knob in cases if (text := _expression(config, knob))]
     common = _expression(config, name)
     return "".join(own) + f"({common or config.value(name) or 'undefined'})" if own else common

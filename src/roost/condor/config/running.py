@@ -36,6 +36,8 @@ def running_values(home: Home) -> dict[str, str]:
     if membership:
         values["CONDOR_HOST"] = membership["addresses"][0]
     values |= {knob: str(settings[field]) for knob, field in _PLAIN.items() if settings.get(field)}
+    if (port := (settings.get("listen") or ":0").rpartition(":")[2]) != "0":
+        values["COLLECTOR_PORT"] = port
     if settings.get("slots"):
         values["NUM_SLOTS"] = str(sum(kind["count"] for kind in settings["slots"]))
     elif settings.get("static_slots"):

@@ -44,9 +44,9 @@ class Configuration(Macros):
 
     def names(self, pattern: str) -> list[re.Match[str]]:
         """The names that are set and match, without the asking daemon's prefix."""
-        bare = (re.sub(rf"(?i)^{self.subsystem}\.", "", macro.name) for macro in self)
-        found = {match[0].lower(): match for name in bare if (match := re.fullmatch(pattern, name, re.IGNORECASE))}
-        return list(found.values())
+        prefix, matches = f"{self.subsystem}.".lower(), re.compile(pattern, re.IGNORECASE).fullmatch
+        bare = (macro.name[len(prefix) * key.startswith(prefix) :] for key, macro in self.defined.items())
+        return list({match[0].lower(): match for match in map(matches, bare) if match}.values())
 
     def where(self, name: str) -> str:
         macro = self.find(name)
