@@ -1,0 +1,1 @@
+"""Small programs that the benchmark runs in processes of their own."""

@@ -1,0 +1,65 @@
+"""Give Roost and each peer the same command to run many times, in turns. Each turn has a fresh, warmed-up system."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from benchmarks.bench import Bench
+from benchmarks.peers import Peer
+from benchmarks.pool import LOG, Pool, cores, running_pool
+from benchmarks.results import Figure
+
+ROOST = "Roost"
+RATE = "jobs/s"
+
+
+@dataclass
+class Work:
+    command: Sequence[str]
+    jobs: int
+    slots: int
+
+    @property
+    def submit_text(self) -> str:
+        return f"executable = {self.command[0]}\narguments = {' '.join(self.command[1:])}\nlog = {LOG}\n"
+
+
+class Costs:
+    """The CPU time that each of Roost's processes spends on a job."""
+
+    def __init__(self) -> None:
+        self._by_role: dict[str, list[float]] = {}
+
+    def charge(self, pool: Pool, jobs: int, action: Callable[[], float]) -> float:
+        before = pool.cpu_s()
+        outcome = action()
+        for role, used_s in pool.cpu_s().items():
+            self._by_role.setdefault(role, []).append((used_s - before[role]) / jobs * 1e6)
+        return outcome
+
+    def figures(self) -> list[Figure]:
+        figures = [Figure(f"CPU time: {role}", "µs/job", samples) for role, samples in self._by_role.items()]
+        return sorted((figure for figure in figures if figure.median >= 1), key=lambda figure: -figure.median)
+
+
+def race(bench: Bench, work: Work, costs: Costs, repeats: int) -> dict[str, Figure]:
+    """Jobs per second, by the system's name."""
+    jobs = {peer.name: min(work.jobs, bench.scaled(peer.most_jobs or 10**9, work.slots)) for peer in bench.peers}
+    trials = {
+        peer.name: partial(peer_rate, peer, Work(work.command, jobs[peer.name], work.slots)) for peer in bench.peers
+    }
+    rates = bench.alternate({ROOST: partial(_roost_rate, work, costs), **trials}, repeats)
+    notes = {name: f"given only {count:,} jobs" for name, count in jobs.items() if count < work.jobs}
+    return {name: Figure(name, RATE, samples, notes.get(name, "")) for name, samples in rates.items()}
+
+
+def peer_rate(peer: Peer, work: Work) -> float:
+    with peer.start(work.slots) as run:
+        run(work.command, work.slots)
+        return work.jobs / run(work.command, work.jobs)
+
+
+def _roost_rate(work: Work, costs: Costs) -> float:
+    with running_pool(*cores(work.slots)) as pool:
+        pool.run_jobs(work.submit_text, work.slots)
+        return work.jobs / costs.charge(pool, work.jobs, lambda: pool.run_jobs(work.submit_text, work.jobs))
