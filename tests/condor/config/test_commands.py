@@ -27,6 +27,11 @@ def test_config_val_views(offline, arguments, expected):
     assert expected in offline(f"CONDOR_CONFIG=c condor_config_val {arguments}").stdout
 
 
+def test_a_value_that_expands_to_nothing_is_not_defined(offline):
+    done = offline("_CONDOR_A='$(B)' condor_config_val A MINUTE", check=False)
+    assert (done.returncode, done.stdout, done.stderr) == (1, "60\n", "Not defined: A\n")
+
+
 def test_check_accounts_for_every_name(offline):
     offline.write(
         "site", "N = 2\nNUM_CPUS = $(N)\nSLOT_TYPE_4 = 1/2\nRELEASE_DIR = /usr\nWANT_HOLD = true\nMEMROY = 1\n"

@@ -108,6 +108,7 @@ def test_an_old_files_leftovers_do_no_harm(tmp_path, settings_of, warnings):
         STEM = /x
         PROCD_ADDRESS = $(STEM)/pipe
         MAX_SHADOW_LOG = 1000
+        TRANSFERER = $(LIBEXEC)/condor_transferer
         FLOCK_TO = $(FULL_HOSTNAME)
         PREEMPTION_REQUIREMENTS = False
         """)

@@ -97,14 +97,14 @@ def _configuration(line: Line) -> Configuration:
 
 def _show(config: Configuration, line: Line, name: str) -> bool:
     macro = config.find(name)
-    if macro and macro.value:
-        value = _value(config, line, name, raw="raw" in line)
+    value = _value(config, line, name, raw="raw" in line)
+    if macro and value:
         print(f"{macro.name} = {value}" if "verbose" in line else value)
     else:
         print(f"Not defined: {name}", file=sys.stderr)
     if macro and "verbose" in line:
         print(f" # at: {_place(macro)}\n # raw: {macro.name} = {macro.value}\n")
-    return bool(macro and macro.value)
+    return bool(value)
 
 
 def _value(config: Configuration, line: Line, name: str, *, raw: bool) -> str:

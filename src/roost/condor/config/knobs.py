@@ -119,8 +119,7 @@ KNOBS = (
          "USE_PID_NAMESPACES STARTD_ENFORCE_DISK_LIMITS RESERVED_DISK SLOT<N>_USER SLOT<N>_EXECUTE DOCKER DOCKER_* "
          "SINGULARITY SINGULARITY_*", ABSENT, "", "Jobs are not confined in these ways."),
     Knob("EVENT_LOG", ABSENT, "", "There is no log of all jobs' events; condor_history has their outcomes."),
-    Knob("HIBERNATE HIBERNATE_* ROOSTER_* DEFRAG_* JOB_ROUTER_* GANGLIA* CONDOR_VIEW_HOST HAD_* REPLICATION_* "
-         "STARTD_NOCLAIM_SHUTDOWN", ABSENT, "", "Roost has no such service."),
+    Knob("HIBERNATE HIBERNATE_* CONDOR_VIEW_HOST STARTD_NOCLAIM_SHUTDOWN", ABSENT, "", "Roost has no such service."),
 
     Knob("FLOCK_*", NO_EFFECT, "", "All of a pool's machines share one queue, and jobs go to no other pool."),
     Knob("ALLOW_* DENY_* HOSTALLOW_* HOSTDENY_* SEC_* AUTH_* GSI_* KERBEROS_* CERTIFICATE_MAPFILE TRUST_* "
@@ -140,9 +139,11 @@ KNOBS = (
          "RunBenchmarks BENCHMARKS_* PERIODIC_CHECKPOINT SLOTS_CONNECTED_TO_* CONSOLE_DEVICES STARTD_HAS_BAD_UTMP "
          "STARTD_LATCH_EXPRS MAX_SLOT_TYPES", NO_EFFECT, "",
          "Scheduling follows events, with no cycles, claims or benchmarks to tune."),
-    Knob("DC_DAEMON_LIST MASTER_* COLLECTOR_* SCHEDD_* SHADOW_* STARTER_* PROCD_* *_ARGS", NO_EFFECT, "",
+    Knob("DC_DAEMON_LIST MASTER_* COLLECTOR_* SCHEDD_* SHADOW_* STARTER_* PROCD_* *_ARGS ROOSTER_* DEFRAG_* "
+         "JOB_ROUTER_* GANGLIA* HAD_* REPLICATION_* VALID_SPOOL_FILES INVALID_LOG_FILES", NO_EFFECT, "",
          "These tune daemons that Roost does not have."),
-    Knob("JAVA JAVA_* VM_* GRIDMANAGER_* GLITE_* UWCS_* TESTINGMODE_*", NO_EFFECT, "",
+    Knob("JAVA JAVA_* VM_* VMWARE_* WINDOWS_* GRIDMANAGER_* GLITE_* DELEGATE_JOB_GSI_* DedicatedScheduler "
+         "CONDOR_SSH* UWCS_* TESTINGMODE_* IsMPI IsStandard IsVM BigJob MediumJob", NO_EFFECT, "",
          "For universes that Roost does not have, and the sample policies of old files."),
 )
 # fmt: on

@@ -133,12 +133,10 @@ TEMPLATES = {
         "Preempt_If_Disk_Exceeded": """
             DISK_EXCEEDED = TARGET.DiskUsage > MY.Disk
             use POLICY : Preempt_If(DISK_EXCEEDED)""",
-        "Preempt_If_Cpus_Exceeded": """
-            CPU_EXCEEDED = TARGET.CpusUsage > MY.Cpus + 0.8
-            use POLICY : Preempt_If(CPU_EXCEEDED)""",
+        "Preempt_If_Cpus_Exceeded": _lacking("Jobs have no CpusUsage: write PREEMPT over RemoteUserCpu."),
         **dict.fromkeys(("Want_Hold_If", "Hold_If_Runtime_Exceeds", "Hold_If_Memory_Exceeded"), _NO_HOLD),
         **dict.fromkeys(("Hold_If_Disk_Exceeded", "Hold_If_Cpus_Exceeded"), _NO_HOLD),
-        "Startd_Publish_CpusUsage": _NO_MEANING,
+        "Startd_Publish_CpusUsage": _lacking("Jobs have RemoteUserCpu."),
         "OnlyRegisteredCheckpointDestinations": _NO_SERVICE,
     },
     "SECURITY": {

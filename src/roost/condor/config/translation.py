@@ -21,6 +21,7 @@ UNKNOWN = "unknown"
 
 MAX_NAMES = 5_000
 MAX_GUESSES = 10
+_INSTALL_PATHS = ("$(RELEASE_DIR)", "$(BIN)", "$(SBIN)", "$(LIB)", "$(LIBEXEC)", "$(LOG)", "$(SPOOL)")
 
 
 class Entry(NamedTuple):
@@ -78,4 +79,5 @@ def _fate(macro: Macro, knob: Knob | None, needed: bool) -> str:
         return MACRO
     if knob:  # To switch off what is not there is no loss.
         return NO_EFFECT if macro.value.lower() in ("", "false", "0", "none") else knob.status
-    return IDLE if macro.used or from_template(macro.where) or macro.name.lower() in NAMES else UNKNOWN
+    harmless = macro.used or from_template(macro.where) or macro.name.lower() in NAMES
+    return IDLE if harmless or macro.value.upper().startswith(_INSTALL_PATHS) else UNKNOWN
