@@ -102,6 +102,15 @@ SUBCOMMANDS = (
             Option("--via", "reach the server at this address instead, such as a forwarded port", metavar="HOST:PORT"),
         ),
     ),
+    Subcommand(
+        "import",
+        "import_torque:import_torque",
+        "Set up the nodes of an old Torque server in this pool.",
+        (
+            Option("system", "the kind of server: %(choices)s", choices=("torque",)),
+            Option("folder", "its home, such as /var/spool/torque, or a copy", metavar="DIR"),
+        ),
+    ),
 )
 
 
