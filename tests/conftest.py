@@ -5,6 +5,7 @@ import contextlib
 import pytest
 from hypothesis import settings
 
+from tests.support.core import Core
 from tests.support.pool import Pool, running
 from tests.support.shell import Shell
 
@@ -38,3 +39,11 @@ def new_pool():
 def shell_on(tmp_path):
     """Makes a shell on one node of a private pool."""
     return lambda pool, node=None: Shell(tmp_path, pool.env(node), PATIENCE_S)
+
+
+@pytest.fixture
+def core():
+    """The core with no processes, and one node of two cores."""
+    core = Core()
+    core.connect()
+    return core

@@ -53,6 +53,7 @@ class Settings(Struct, kw_only=True, forbid_unknown_fields=True):
     title: str = ""
     down_after_s: Seconds = 30
     lease_s: Seconds = 600
+    history_days: Annotated[float, Meta(gt=0)] = 365  # For a submission, from when its last job left the queue.
     system_policy: dict[str, str] = {}  # PeriodicHold, PeriodicHoldReason, PeriodicRemove and so on, for every job.
     concurrency_limits: dict[str, float] = {}  # By lower-case name; "*" is for those not listed.
     allow_join: dict[str, list[str]] = {}  # Host and address patterns, by the name of the rule that gave them.

@@ -43,7 +43,12 @@ def snapshot(pool):
             for name, node in pool.nodes.items()
         },
         "submissions": {
-            cluster: (encode(it.progress), it.statuses, +it.counts, {n: json.loads(job_record(job)) for n, job in it.jobs.items()})
+            cluster: (
+                encode(it.progress),
+                it.statuses,
+                +it.counts,
+                {n: json.loads(job_record(job)) for n, job in it.jobs.items()},
+            )
             for cluster, it in pool.submissions.items()
         },
     }

@@ -34,7 +34,9 @@ def test_a_seed_repeats_itself():
 
 def trusting_any_attempt(self, task, node):
     job = self.find(*task[:2])
-    return job if job and job.attempt and task[3] < len(job.attempt.shares) and job.attempt.shares[task[3]].live else None
+    return (
+        job if job and job.attempt and task[3] < len(job.attempt.shares) and job.attempt.shares[task[3]].live else None
+    )
 
 
 @pytest.mark.parametrize(

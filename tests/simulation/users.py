@@ -86,7 +86,7 @@ def manage(world):
 
 def patrol(world):
     for submission in policy.policed(world.core.pool):
-        for job in submission.queued():
+        for job in policy.suspects(world.core.pool, submission):
             policy.check_job(world.core.step, job)
 
 

@@ -107,7 +107,9 @@ class World:
     def _greet(self, machine, hello):
         self.commit(may_crash=False)
         if machine.worker.linked:
-            keep = leases.on_connected(self.core.step, machine.name, hello.offer, hello.waiting, hello.started, hello.ended)
+            keep = leases.on_connected(
+                self.core.step, machine.name, hello.offer, hello.waiting, hello.started, hello.ended
+            )
             machine.greeted = True
             self._post(machine.name, link.Welcome(machine.name, self.heartbeat_s, self.core.site.lease_s, keep))
 

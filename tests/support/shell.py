@@ -21,6 +21,7 @@ class Shell:
             input=textwrap.dedent(stdin) if stdin else "",
             capture_output=True,
             text=True,
+            check=False,
             timeout=3 * self.patience,
         )
         if check:

@@ -35,7 +35,8 @@ FLAG_NAMES = {
     FLAG: "config",
 }
 SERVER_ONLY = (
-    "listen", "store", "title", "down_after_s", "lease_s", "system_policy", "concurrency_limits", "allow_join",
+    "listen", "store", "title", "down_after_s", "lease_s", "history_days",
+    "system_policy", "concurrency_limits", "allow_join",
 )  # fmt: skip
 
 

@@ -134,7 +134,7 @@ _LIVE = {name.lower(): read for name, read in LIVE.items()}
 _DEFAULTS = {name.lower(): read for name, read in DEFAULTS.items()}
 
 # The live attributes that tell apart two jobs to which nothing has happened yet.
-_IDENTITY = frozenset({"procid", "globaljobid"})
+IDENTITY = frozenset({"procid", "globaljobid"})
 
 
 def is_live(name: str) -> bool:
@@ -178,7 +178,7 @@ class JobAd:
     def varies(self, names: Iterable[str]) -> bool:
         """Whether these attributes may differ among the untouched jobs of this one's layer."""
         reached = reach(self, names).mine
-        return not (_IDENTITY.isdisjoint(reached) and self.job.layer.varying.keys().isdisjoint(reached))
+        return not (IDENTITY.isdisjoint(reached) and self.job.layer.varying.keys().isdisjoint(reached))
 
     def get(self, name: str, target: Scope | None = None) -> Value:
         value = self.lookup(name.lower())

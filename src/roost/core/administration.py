@@ -60,7 +60,7 @@ def configure_node(step: Step, action: Action, name: str, values: dict[str, Any]
             raise RefusedError(
                 "busy", f"{node.name} runs jobs, or has submitted some", fix="remove them first", subject=name
             )
-        del pool.nodes[node.name]
+        pool.nodes.pop(node.name).withdraw()
         step.effects.append(HangUp(node.name))
     else:
         node.record.rules = _changed(node.record.rules, values)

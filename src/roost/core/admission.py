@@ -63,7 +63,8 @@ def on_submitted(
     followers = [_follower(pool, caller, it) for it in before]
     dependencies.refuse_cycle(pool, {it.cluster for it in before}, after)
 
-    pool.submissions[submission.cluster] = submission
+    pool.add(submission)
+    step.submissions[submission.cluster] = submission
     pool.ledger.next_cluster = max(pool.ledger.next_cluster, submission.cluster + 1)
     step.ledger_changed = True
     step.new_submissions.append(submission)

@@ -149,7 +149,7 @@ def _stop_the_others(step: Step, job: Job, attempt: Attempt, report: Ended) -> N
 
 def _add_up(step: Step, job: Job, attempt: Attempt) -> None:
     """The attempt's last task is over. Add the run to the job's totals."""
-    end, last, submission = attempt.end, job.last, job.submission
+    end, last = attempt.end, job.last
     assert end is not None
     if attempt.frozen_at is not None:
         job.frozen_s += step.now - attempt.frozen_at
@@ -168,5 +168,4 @@ def _add_up(step: Step, job: Job, attempt: Attempt) -> None:
     job.bytes_out += end.bytes_out
     if end.cause == "exited":
         job.completions += 1
-        took_s, typical_s = max(0.0, end.at - last.placed_at), submission.typical_s
-        submission.typical_s = took_s if typical_s is None else typical_s + (took_s - typical_s) / 4
+        job.submission.pace.note(max(0.0, end.at - (attempt.started.fetch_began_at or last.started_at)))

@@ -158,6 +158,7 @@ class Progress(Struct, omit_defaults=True):
     size: int  # Less than the template's, if the submission was removed before all its jobs were born.
     max_running: int | None = None
     born: int = 0
+    released: bool = False  # As a whole, so jobs that are yet to be born are not held.
     started: int = 0
     succeeded: int = 0
     failed: int = 0
@@ -165,8 +166,20 @@ class Progress(Struct, omit_defaults=True):
     expected: int = 0  # Dependencies that later submissions have yet to add.
 
 
+class Pace:
+    """How long jobs have lately taken. One user's queued submissions of one program share it."""
+
+    __slots__ = ("__weakref__", "typical_s")
+
+    def __init__(self) -> None:
+        self.typical_s: float | None = None
+
+    def note(self, took_s: float) -> None:
+        self.typical_s = took_s if self.typical_s is None else self.typical_s + (took_s - self.typical_s) / 4
+
+
 class Submission:
-    __slots__ = ("cluster", "counts", "jobs", "origin", "pins", "progress", "statuses", "template", "typical_s")
+    __slots__ = ("cluster", "counts", "jobs", "origin", "pace", "pins", "progress", "statuses", "template")
 
     def __init__(self, origin: Origin, progress: Progress | None = None) -> None:
         self.origin = origin
@@ -176,7 +189,7 @@ class Submission:
         self.statuses = bytearray()  # By ordinal, for the jobs that have been born.
         self.counts: Counter[int] = Counter()
         self.jobs: dict[int, Job] = {}  # By ordinal.
-        self.typical_s: float | None = None  # How long its jobs have lately taken.
+        self.pace = Pace()
         self.pins = 0  # Commands that are working through it, and under whose feet no job should start.
 
     @property
@@ -202,9 +215,9 @@ class Submission:
     def in_queue(self, ordinal: int) -> bool:
         return ordinal < len(self.statuses) and self.statuses[ordinal] != Status.GONE
 
-    def queued(self) -> Iterator["Job"]:
+    def queued(self, start: int = 0, stop: int | None = None) -> Iterator["Job"]:
         """The jobs in the queue, in order. It may change between one and the next."""
-        for ordinal in range(self.first_queued(), len(self.statuses)):
+        for ordinal in range(len(self.statuses))[max(start, self.first_queued()) : stop]:
             if self.in_queue(ordinal):
                 yield self.job(ordinal)
 

@@ -59,7 +59,7 @@ def on_connected(
 
 
 def add_node(step: Step, name: str) -> Node:
-    node = step.pool.nodes[name] = Node(NodeRecord(name, NodeRules()))
+    node = step.pool.nodes[name] = Node(NodeRecord(name, NodeRules()), step.pool.roomy)
     node.down = True
     step.nodes.add(name)
     step.machines_changed = True
@@ -79,7 +79,11 @@ def on_heard(step: Step, node: Node) -> None:
 
 
 def on_readings(step: Step, node: Node, readings: dict[str, Field]) -> None:
+    known = node.readings.keys()
     node.readings = {name.lower(): (name, from_wire(field)) for name, field in readings.items()}
+    if node.readings.keys() != known:  # Verdicts that were reached without these would last for ever.
+        node.rebuild()
+        step.machines_changed = True
     rules, load = node.record.rules, as_number(readings.get("LoadAvg")) or 0
     threshold = rules.ideal_load if node.overloaded and rules.ideal_load is not None else rules.max_load
     node.overloaded = threshold is not None and load > threshold

@@ -20,7 +20,7 @@ from roost.core.job import Attempt, Hold, HoldKind, Job, Stopping, Submission
 from roost.core.journal import Journal, mail
 from roost.core.notes import Aborted, Held, Released, Transfer
 from roost.core.orders import Order, Recall, Stop
-from roost.core.pool import Step
+from roost.core.pool import Pool, Step
 from roost.core.reports import TaskId
 
 DEFAULT_GRACE_S = 10
@@ -52,7 +52,7 @@ def follow_up(step: Step) -> None:
     while step.doomed:
         submission, dependency = step.doomed.pop()
         doom(step, submission, dependency)
-    for submission in list(step.submissions.values()):
+    for submission in [*step.submissions.values(), *step.pool.overdue.values()]:
         if submission.progress.born < submission.progress.size:
             births.give_birth(step, submission)
 
@@ -101,6 +101,8 @@ def doom(step: Step, submission: Submission, dependency: Dependency) -> None:
 def abandon_unborn(step: Step, submission: Submission) -> None:
     submission.progress.size = submission.progress.born
     step.submissions[submission.cluster] = submission
+    step.pool.overdue.pop(submission.cluster, None)
+    close_if_over(step.pool, submission)
 
 
 def stopping(
@@ -196,11 +198,15 @@ def _finish(step: Step, job: Job) -> None:
 
 
 def _leave(step: Step, job: Job) -> None:
-    submission, pool, ad = job.submission, step.pool, JobAd(job)
+    submission, ad = job.submission, JobAd(job)
     job.dismissed = False  # History tells how it really ended.
     if ad.flag("DiscardIwd"):
         step.effects.append(DiscardFolder(submission.origin.node, submission.origin.owner, ad.text("Iwd")))
-    if submission.is_over:
+    close_if_over(step.pool, submission)
+
+
+def close_if_over(pool: Pool, submission: Submission) -> None:
+    if submission.is_over and submission.cluster in pool.submissions:
         del pool.submissions[submission.cluster]
         pool.policed.discard(submission.cluster)
         pool.dependents.pop(submission.cluster, None)

@@ -46,13 +46,13 @@ class Lane:
 class Slot:
     """As a scope, it is the slot's ad for matching, with all its resources whether free or not."""
 
-    __slots__ = ("attributes", "free", "node", "partitionable", "position", "total")
+    __slots__ = ("attributes", "expressions", "free", "node", "partitionable", "position", "total")
 
     def __init__(self, node: "Node", position: int, offer: SlotOffer, machine: dict[str, Value | Expr]) -> None:
         self.node = node
         self.position = position
         self.partitionable = offer.partitionable
-        self.total = {"gpus": 0, **offer.resources}
+        self.total = {"cpus": 0, "gpus": 0, **offer.resources}
         self.free = dict(self.total)
         own: dict[str, Value | Expr] = {
             "Name": f"slot{position + 1}@{node.name}",
@@ -63,6 +63,7 @@ class Slot:
             **{f"TotalSlot{spelt(resource)}": amount for resource, amount in self.total.items()},
         }
         self.attributes = {name.lower(): (name, value) for name, value in (machine | own).items()}
+        self.expressions = [value for value in machine.values() if isinstance(value, Expr)]
 
     def lookup(self, name: str) -> Value | Expr | None:
         found = self.attributes.get(name) or self.node.readings.get(name)
@@ -70,7 +71,8 @@ class Slot:
 
 
 class Node:
-    def __init__(self, record: NodeRecord) -> None:
+    def __init__(self, record: NodeRecord, roomy: set[Slot]) -> None:
+        self._roomy = roomy  # The pool's slots that have a free core, among which the node keeps its own.
         self.record = record
         self.name = record.name
         self.slots: list[Slot] = []
@@ -120,9 +122,14 @@ class Node:
             "Properties": list(rules.properties),
             "TotalSlots": len(offers),
         }
+        self.withdraw()
         self.slots = [Slot(self, position, it, machine) for position, it in enumerate(offers)]
+        self._roomy.update(self.slots)
         for lane in self.lanes.values():
             self._book(lane, -1)
+
+    def withdraw(self) -> None:
+        self._roomy.difference_update(self.slots)
 
     def vacancy(self, cores: int, planned: Iterable[Share] = ()) -> tuple[int, list[int]]:
         """The lowest lane number and core numbers that are neither in use nor planned."""
@@ -152,6 +159,7 @@ class Node:
         if slot := lane.slot:
             for resource, amount in lane.share.resources.items():
                 slot.free[resource] = slot.free.get(resource, 0) + sign * amount
+            (self._roomy.add if slot.free["cpus"] > 0 else self._roomy.discard)(slot)
 
 
 def shortage(need: Resources, have: Resources) -> str | None:

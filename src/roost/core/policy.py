@@ -1,10 +1,10 @@
 """Expressions that act when they become true: a job's periodic ones, the site's, and a machine's."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from roost.classad import Expr, is_true
 from roost.classad.types import Scope
-from roost.core import lifecycle, slot_ads
+from roost.core import bulk, lifecycle, slot_ads
 from roost.core.ad import JobAd
 from roost.core.job import Hold, HoldCode, HoldKind, Job, Status, Submission
 from roost.core.journal import Journal
@@ -35,6 +35,17 @@ def _needs_checks(job: Job) -> bool:
 
 def policed(pool: Pool) -> list[Submission]:
     return list(pool.submissions.values()) if pool.site.policy else [pool.submissions[it] for it in pool.policed]
+
+
+def suspects(pool: Pool, submission: Submission) -> Iterator[Job]:
+    """The submission's jobs that are worth checking."""
+    sources = (None, pool.site.policy) if pool.site.policy else (None,)
+    site_reads = [name for _, it in pool.site.policy.items() if isinstance(it, Expr) for _, name in it.references]
+    return bulk.sift(
+        submission,
+        [*_PERIODIC, *site_reads],
+        lambda job: any(fired(JobAd(job), name, source) for name in _PERIODIC for source in sources),
+    )
 
 
 def check_job(step: Step, job: Job) -> None:

@@ -6,14 +6,15 @@ happen next. The server stores a step in one transaction, and only then carries 
 
 from collections import Counter
 from collections.abc import Iterable
+from weakref import WeakValueDictionary
 
 from msgspec import Struct, field
 
 from roost.classad import Ad
 from roost.core.description import Dependency
 from roost.core.effects import Effect, Log
-from roost.core.job import Job, Status, Submission
-from roost.core.machine import Node
+from roost.core.job import Job, Pace, Status, Submission
+from roost.core.machine import Node, Slot
 from roost.core.reports import TaskId
 from roost.core.rules import PoolRules, Queue
 from roost.errors import RefusedError, quote
@@ -29,6 +30,7 @@ class Site(Struct, kw_only=True):
     owner: str
     down_after_s: float = 30
     lease_s: float = 600
+    history_s: float = 365 * 86400
     policy: Ad = field(default_factory=Ad)  # Periodic expressions for every job.
     concurrency_limits: dict[str, float] = {}
 
@@ -57,9 +59,18 @@ class Pool:
 
         # The rest can be worked out from the above, and is kept only to save doing so.
         self.counts: Counter[tuple[str, int]] = Counter()  # Jobs by owner and status.
+        self.roomy: set[Slot] = set()  # Those with a free core.
         self.in_use: dict[Limit, float] = {}
         self.dependents: dict[int, set[int]] = {}  # For a cluster, those that wait for it.
         self.policed: set[int] = set()  # Clusters with a periodic expression.
+        self.overdue: dict[int, Submission] = {}  # Those with jobs that may be born, for which no step has had time.
+        self._paces: WeakValueDictionary[object, Pace] = WeakValueDictionary()
+
+    def add(self, submission: Submission) -> None:
+        origin = submission.origin
+        program = (origin.owner, submission.template.layers[0].fixed.get("cmd"), origin.description.script)
+        submission.pace = self._paces.setdefault(program if isinstance(program[1], str) else origin.cluster, Pace())
+        self.submissions[origin.cluster] = submission
 
     def find(self, cluster: int, index: int) -> Job | None:
         submission = self.submissions.get(cluster)
@@ -104,6 +115,12 @@ class Pool:
             self.count(submission, before, -1)
             self.count(submission, int(status), +1)
 
+    def set_statuses(self, submission: Submission, run: range, status: int) -> None:
+        """For jobs that all have one status now."""
+        self.count(submission, submission.statuses[run.start], -len(run))
+        self.count(submission, int(status), len(run))
+        submission.statuses[run.start : run.stop] = bytes([status]) * len(run)
+
     def totals(self, owner: str | None = None) -> Counter[int]:
         """The jobs in the queue, by status."""
         totals: Counter[int] = Counter()
@@ -133,6 +150,7 @@ class Step:
         self.new_submissions: list[Submission] = []
         self.submissions: dict[int, Submission] = {}
         self.jobs: dict[tuple[int, int], Job] = {}
+        self.runs: list[tuple[Job, int]] = []  # Untouched jobs that left together: the first, and their number.
         self.nodes: set[str] = set()
         self.ledger_changed = False
         self.logs: list[Log] = []
@@ -144,6 +162,7 @@ class Step:
         # Submissions whose dependency has failed. They wait here, because a chain of them may be long.
         self.doomed: list[tuple[Submission, Dependency]] = []
 
+        self.births = 0  # Of jobs that each needed work.
         self.effects: list[Effect] = []
 
     def save(self, job: Job) -> None:

@@ -4,6 +4,7 @@ Jobs are numbered two ways. Users know the *index* (ProcId, or an array's index)
 counts from 0 without gaps, so that a submission can keep one byte for each job.
 """
 
+import sys
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from string import Formatter
@@ -47,16 +48,19 @@ class _Varying:
         self.is_source = is_source
         self.column = column
 
-    def fill(self, cluster: int, part: Part, position: int) -> Value | Expr | None:
+    def unread(self, cluster: int, part: Part, position: int) -> Field:
         row, step = divmod(position, part.repeat)
         if self.column is not None:
-            return None if self.column[row] is None else from_wire(self.column[row])
+            return self.column[row]
         cells = [column[row] for column in part.columns]
-        text = self.form.format(*cells, cluster=cluster, index=part.first + position * part.stride, row=row, step=step)
+        return self.form.format(*cells, cluster=cluster, index=part.first + position * part.stride, row=row, step=step)
+
+    def fill(self, cluster: int, part: Part, position: int) -> Value | Expr | None:
+        field = self.unread(cluster, part, position)
         if not self.is_source:
-            return text
+            return None if field is None else from_wire(field)
         try:
-            return simplify(parse(text))
+            return simplify(parse(field))
         except ClassAdSyntaxError:
             return ERROR
 
@@ -64,7 +68,7 @@ class _Varying:
 class Layer:
     """One part of a description, laid over the attributes that all parts share."""
 
-    __slots__ = ("cluster", "fixed", "part", "start", "stop", "varying")
+    __slots__ = ("__weakref__", "cluster", "fixed", "part", "start", "stop", "varying")
 
     def __init__(self, cluster: int, shared: Mapping[str, Field], part: Part, start: int) -> None:
         self.cluster = cluster
@@ -82,7 +86,7 @@ class Layer:
                 self.set(name, field)
 
     def set(self, name: str, field: Field) -> None:
-        key = name.lower()
+        key = sys.intern(name.lower())  # A hundred thousand submissions have the same few names.
         self.fixed.pop(key, None)
         self.varying.pop(key, None)
         if _holds(field, "column", int):
@@ -122,6 +126,14 @@ class Layer:
         if value is None and key in self.varying:
             return self.varying[key].fill(self.cluster, self.part, ordinal - self.start)
         return value
+
+    def raw(self, key: str, ordinal: int) -> object:
+        """Something hashable that is equal for two jobs only if the attribute is. For an unknown one, it never is."""
+        return (
+            repr(self.varying[key].unread(self.cluster, self.part, ordinal - self.start))
+            if key in self.varying
+            else ordinal
+        )
 
     def has(self, key: str) -> bool:
         return key in self.fixed or key in self.varying

@@ -53,6 +53,7 @@ class Launch(Struct, omit_defaults=True):
     arguments: list[str] = []
     login_shell: str | None = None  # A login shell starts the program as a command. "" is the owner's own.
     interactive: bool = False  # The program is the terminal session that the submitter attaches.
+    stays: bool = False  # After its program has exited, it holds its place for the job's other processes until stopped.
     directory: str = ""  # Where it starts: "" is scratch, and "~" the owner's home.
     # On top of what every job gets by default: HOME, USER, LOGNAME, SHELL, PATH and the thread counts.
     # The keeper has the last word on ROOST_HOME, ROOST_TASK (the task id, joined by dots), TMPDIR, TMP and TEMP.

@@ -1,16 +1,17 @@
 """The jobs that want to run, in lines. All jobs of a line have the same shape and count against the same limits, so if
 the first cannot start, none can.
 
-An entry is one job, or a range of jobs that nothing has happened to. Entries are never searched for: one that is out of
-date is dropped when it comes to the front.
+An entry is one job, or many like jobs that nothing has happened to. Entries are never searched for: one that is out
+of date is dropped when it comes to the front.
 """
 
-from collections.abc import Hashable
-from heapq import heappop, heappush
+from array import array
+from collections.abc import Hashable, Iterator, Sequence
+from heapq import heapify, heappop, heappush, heapreplace
 
 from roost.core import limits
 from roost.core.actions import place_in_queue
-from roost.core.ad import JobAd
+from roost.core.ad import IDENTITY, JobAd
 from roost.core.cron import FIELDS
 from roost.core.job import Job, Status, Submission
 from roost.core.pool import Limit, Pool
@@ -19,19 +20,20 @@ from roost.scheduling.shapes import Machines, Shape, key_of, reached_by_matching
 
 Turn = tuple[float, int, int]  # Lowest first: minus the job's priority, then its place in the queue.
 
-# Besides matching, these decide a job's line, its turn and its time.
-_SORTING = ("jobqueue", "concurrencylimits", "jobprio", "deferraltime", *(name.lower() for name in FIELDS))
+# Besides matching, these decide a job's line, and these its turn and its time.
+_LINE = ("jobqueue", "concurrencylimits")
+_TURN = ("jobprio", "queueorder", "deferraltime", *(name.lower() for name in FIELDS))
 
 
 class Entry:
-    __slots__ = ("line", "ordinal", "stop", "submission", "turn")
+    __slots__ = ("line", "ordinal", "rest", "submission", "turn")
 
-    def __init__(self, line: "Line", turn: Turn, submission: Submission, ordinal: int, stop: int | None) -> None:
+    def __init__(self, line: "Line", turn: Turn, job: Job, rest: Iterator[int] | None) -> None:
         self.line = line
         self.turn = turn
-        self.submission = submission
-        self.ordinal = ordinal
-        self.stop = stop  # None for a single job that has a record.
+        self.submission = job.submission
+        self.ordinal = job.ordinal
+        self.rest = rest  # The ordinals of the jobs behind it. None for a job that has a record.
 
     def __lt__(self, other: "Entry") -> bool:
         return self.turn < other.turn
@@ -60,21 +62,24 @@ class Lines:
         self.hopeful: dict[Line, None] = {}  # Those that some machine might suit, or that have not been matched yet.
         self.sleepers: list[tuple[float, Entry]] = []  # Jobs that may not start yet, by their time.
         self._current: dict[tuple[int, int], Entry] = {}  # The one valid entry of each job that has a record.
+        self._entered = self._kept = 0
 
     def admit(self, submission: Submission, start: int, stop: int, now: float) -> None:
-        """Take in those of a range of jobs that want to run. A job that is in a line already moves to its new place."""
-        if submission.awaits_others or submission.pins or submission.cluster not in self.pool.submissions:
+        """Take in those of a range of jobs that want to run. One that is in a line already moves to its new place."""
+        if not _is_open(submission):
             return
         recorded = submission.jobs
         for ordinal in range(start, stop) if stop - start < len(recorded) else list(recorded):
             if start <= ordinal < stop and ordinal in recorded and recorded[ordinal].wants_to_run:
                 self._current[submission.cluster, ordinal] = self._enter(recorded[ordinal], None, now)
-        while (found := _next_untouched(submission, start, stop)) is not None:
-            job = submission.job(found)
-            ad = JobAd(job)
-            alike = not ad.varies((*reached_by_matching(ad, self.machines).mine, *_SORTING))
-            start = min(stop, job.layer.stop) if alike else found + 1
-            self._enter(job, start, now)
+        while (start := submission.statuses.find(Status.IDLE, start, stop)) >= 0:
+            if start in recorded:
+                start += 1
+                continue
+            ordinals = range(start, min(stop, submission.template.layer_of(start).stop))
+            for group in self._alike(submission, ordinals):
+                self._enter(submission.newborn(group[0]), iter(group[1:]), now)
+            start = ordinals.stop
 
     def wake(self, now: float) -> None:
         while self.sleepers and self.sleepers[0][0] <= now:
@@ -84,39 +89,85 @@ class Lines:
         """The entry whose job is next in this line. An empty line is forgotten."""
         entries = line.entries
         while entries:
-            entry = entries[0]
-            submission, ordinal = entry.submission, entry.ordinal
-            open_ = not (submission.pins or submission.awaits_others)
-            if entry.stop is None:
-                if self._current.get((submission.cluster, ordinal)) is entry:
-                    if open_ and ordinal in submission.jobs and submission.jobs[ordinal].wants_to_run:
-                        return entry
-                    del self._current[submission.cluster, ordinal]
+            entry, turn = entries[0], entries[0].turn
+            if not self._refresh(entry):
                 heappop(entries)
-                continue
-            found = _next_untouched(submission, ordinal, entry.stop) if open_ else None
-            if found == ordinal:
+            elif entry.turn is turn:
                 return entry
-            heappop(entries)
-            if found is not None:
-                entry.ordinal, entry.turn = found, (entry.turn[0], submission.cluster, found)
-                heappush(entries, entry)
+            else:
+                heapreplace(entries, entry)
         self.hopeful.pop(line, None)
         if self.all.get(line.key) is line:
             del self.all[line.key]
         return None
+
+    def tidy(self, ended: int) -> None:
+        """Entries that never come to the front would stay for ever. Drop them, at a cost in step with their making."""
+        self._entered += ended
+        if self._entered < self._kept:
+            return
+        self.sleepers = sorted(item for item in self.sleepers if self._refresh(item[1]))
+        for line in list(self.all.values()):
+            line.entries = [entry for entry in line.entries if self._refresh(entry)]
+            heapify(line.entries)
+            self.first(line)
+        self._entered, self._kept = 0, len(self.sleepers) + sum(len(line.entries) for line in self.all.values())
 
     def line_of(self, job: Job) -> Line:
         """The job's line, which is not kept unless the job enters it."""
         ad, origin = JobAd(job), job.submission.origin
         reached = reached_by_matching(ad, self.machines)
         array = origin.cluster if job.submission.progress.max_running else None
-        key = (key_of(reached), key_of(reach(ad, _SORTING[:2])), origin.owner, origin.node, array)
+        key = (key_of(reached), key_of(reach(ad, _LINE)), origin.owner, origin.node, array)
         return self.all.get(key) or Line(key, Shape(ad, reached), job)
 
-    def _enter(self, job: Job, stop: int | None, now: float) -> Entry:
+    def _alike(self, submission: Submission, ordinals: range) -> Iterator[Sequence[int]]:
+        """Split jobs of one layer into groups that agree on all that scheduling reads of their template."""
+        if len(ordinals) == 1:
+            yield ordinals
+            return
+        groups: dict[Hashable, array[int]] = {}
+        names: list[str] = []
+        ad = JobAd(submission.newborn(ordinals.start))
+        layer = ad.job.layer
+        for ordinal in ordinals:
+            key = tuple(layer.raw(name, ordinal) for name in names)
+            if key not in groups:  # Its expressions may lead to attributes that the others' did not.
+                ad = JobAd(submission.newborn(ordinal))
+                reached = reach(ad, (*reached_by_matching(ad, self.machines).mine, *_LINE, *_TURN)).mine
+                names += [name for name in reached if (name in layer.varying or name in IDENTITY) and name not in names]
+                if not names:
+                    yield ordinals
+                    return
+                key = tuple(layer.raw(name, ordinal) for name in names)
+            groups.setdefault(key, array("I")).append(ordinal)
+        yield from groups.values()
+
+    def _refresh(self, entry: Entry) -> bool:
+        """Move the entry on to a job that wants to run. False if it has none."""
+        submission, key = entry.submission, (entry.submission.cluster, entry.ordinal)
+        if entry.rest is None:
+            if self._current.get(key) is not entry:
+                return False
+            job = submission.jobs.get(entry.ordinal)
+            if job is not None and job.wants_to_run and _is_open(submission):
+                return True
+            del self._current[key]
+            return False
+        if not _is_open(submission):
+            return False
+        statuses, recorded, ordinal = submission.statuses, submission.jobs, entry.ordinal
+        while statuses[ordinal] != Status.IDLE or ordinal in recorded:
+            if (ordinal := next(entry.rest, -1)) < 0:
+                return False
+        if ordinal != entry.ordinal:
+            entry.ordinal, entry.turn = ordinal, (entry.turn[0], submission.cluster, ordinal)
+        return True
+
+    def _enter(self, job: Job, rest: Iterator[int] | None, now: float) -> Entry:
         ad = JobAd(job)
-        entry = Entry(self.line_of(job), turn_of(ad), job.submission, job.ordinal, stop)
+        entry = Entry(self.line_of(job), turn_of(ad), job, rest)
+        self._entered += 1
         if (not_before := ad.not_before()) > now:
             heappush(self.sleepers, (not_before, entry))
         else:
@@ -133,9 +184,6 @@ def turn_of(ad: JobAd) -> Turn:
     return (-(ad.number("JobPrio") or 0), *place_in_queue(ad))
 
 
-def _next_untouched(submission: Submission, start: int, stop: int) -> int | None:
-    while (found := submission.statuses.find(Status.IDLE, start, stop)) >= 0:
-        if found not in submission.jobs:
-            return found
-        start = found + 1
-    return None
+def _is_open(submission: Submission) -> bool:
+    """Otherwise its entries are dropped, and it is admitted anew when it opens."""
+    return submission.counts[Status.IDLE] > 0 and not submission.pins and not submission.awaits_others

@@ -4,7 +4,7 @@ Nothing is held while waiting, so wide jobs never deadlock.
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from roost.core.job import Share
 from roost.core.machine import Node, Slot, shortage
@@ -27,13 +27,13 @@ def whole(slot: Slot) -> Resources | None:
     return slot.total
 
 
-def choose(shape: Shape, supply: Supply = free_now) -> list[Choice] | None:
-    """A slot for each chunk, in the order of the chunks."""
+def choose(shape: Shape, supply: Supply, among: Collection[Slot] | None = None) -> list[Choice] | None:
+    """A slot for each chunk, in the order of the chunks. `among`, if given, has every slot that `supply` offers."""
     if shape.is_single:
         want = shape.wants[0]
-        for slot, fit in want.fits.items():
-            if (have := supply(slot)) is not None and _has_room(shape, slot, fit, have):
-                return [(slot, want, fit)]
+        for slot in want.fits if among is None else want.best_first(among):
+            if (have := supply(slot)) is not None and _has_room(shape, slot, want.fits[slot], have):
+                return [(slot, want, want.fits[slot])]
         return None
     if shape.placement != "pack":
         return _spread(shape, supply)

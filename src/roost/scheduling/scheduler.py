@@ -1,7 +1,7 @@
 """Start whatever can start, best first. It runs after every event, and costs in proportion to the lines, not the jobs.
 
-A job that does not fit holds up nobody behind it. When the best job for a slot belongs to a submission whose jobs have
-been seen to be short, some are queued in its lanes on the worker, so that a core never waits for a round trip.
+A job that does not fit holds up nobody behind it. When the best job for a slot runs a program that has
+been seen to be quick, some are queued in its lanes on the worker, so that a core never waits for a round trip.
 """
 
 from heapq import heapify, heappop, heappush
@@ -36,6 +36,8 @@ class Scheduler:
     @property
     def alarm(self) -> float | None:
         """When it next wants to run, if nothing happens before."""
+        if self.pool.overdue:
+            return 0
         times = [line.shape.expires_at for line in self._fickle if line.shape.expires_at is not None]
         return min([*times, *(at for at, _ in self.lines.sleepers[:1])], default=None)
 
@@ -47,7 +49,9 @@ class Scheduler:
             self._serve_lines(step)
             lifecycle.follow_up(step)
             if not step.waiting:
-                return
+                break
+        if ended := sum(submission.is_over for submission in step.submissions.values()):
+            self.lines.tidy(ended)
 
     def catch_up(self, step: Step) -> None:
         """Bring the lines up to date with what the step has changed."""
@@ -97,7 +101,10 @@ class Scheduler:
                 return None
             crowded = sum(lane.share.slot is None for lane in home.lanes.values()) >= MAX_SLOTLESS
             return None if crowded else [Share(home.name, home.vacancy(0)[0])]
-        choices = placement.choose(line.shape, placement.only_on(node) if node else placement.free_now)
+        if not self.pool.roomy:
+            return None
+        supply = placement.only_on(node) if node else placement.free_now
+        choices = placement.choose(line.shape, supply, self.pool.roomy)
         return placement.shares_of(line.shape, choices) if choices else None
 
     def start_now(self, step: Step, job: Job, node: Node | None) -> bool:
@@ -128,7 +135,7 @@ class Scheduler:
             if (front := self._front(it, step.now))
         ]
         heapify(fronts)
-        spoken_for: set[Slot] = set()
+        spoken_for: set[Slot | None] = set()
         while fronts:
             priority, entry = heappop(fronts)
             line = entry.line
@@ -166,20 +173,21 @@ class Scheduler:
         if _depth(entry.submission) and entry.line.shape.is_single and shares[0].slot is not None:
             self._quick[self.pool.nodes[shares[0].node].lanes[shares[0].lane]] = entry.turn
 
-    def _stock_lanes(self, step: Step, line: Line, front: Entry, spoken_for: set[Slot]) -> None:
+    def _stock_lanes(self, step: Step, line: Line, front: Entry, spoken_for: set[Slot | None]) -> None:
         """The line is next for the slots that no better line waits for. Queue its jobs there, and recall worse ones."""
         if not self._quick:
             return
         entry: Entry | None = front
-        slots = {slot for want in line.shape.wants for slot in want.fits} - spoken_for
+        slots = {lane.slot for lane in self._quick if any(lane.slot in want.fits for want in line.shape.wants)}
+        slots -= spoken_for
         spoken_for |= slots
         unlimited = line.shape.is_single and all(limits.capacity(self.pool, limit) is None for limit, _ in line.limits)
         for lane in list(self._quick):
             if not lane.tasks:
                 del self._quick[lane]
-            elif (slot := lane.slot) in slots and entry is not None:
-                submission = next(iter(lane.tasks.values())).submission
-                if entry.submission is not submission or entry.turn[0] < self._quick[lane][0]:
+            elif (slot := lane.slot) in slots and slot is not None and entry is not None:
+                pace = next(iter(lane.tasks.values())).submission.pace
+                if entry.submission.pace is not pace or entry.turn[0] < self._quick[lane][0]:
                     self._recall_worse(step, lane, line, entry)
                 elif unlimited and not lane.stalled and not lane.node.closed and _suits(lane, line, slot):
                     entry = self._stock(step, lane, line, entry)
@@ -187,7 +195,7 @@ class Scheduler:
     def _stock(self, step: Step, lane: Lane, line: Line, front: Entry) -> Entry | None:
         entry: Entry | None = front
         for _ in range(_depth(front.submission) + 1 - len(lane.tasks)):
-            if entry is None or entry.submission is not front.submission:
+            if entry is None or entry.submission.pace is not front.submission.pace or not _depth(entry.submission):
                 break
             job = entry.submission.job(entry.ordinal)
             ad = JobAd(job)
@@ -209,7 +217,7 @@ class Scheduler:
 
 def _depth(submission: Submission) -> int:
     """How many of its jobs a lane may hold ready."""
-    typical_s = submission.typical_s
+    typical_s = submission.pace.typical_s
     if typical_s is None or typical_s > SHORT_S or submission.origin.description.max_idle:
         return 0
     return max(1, int(READY_S / max(typical_s, READY_S / MAX_READY)))

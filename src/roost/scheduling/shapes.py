@@ -4,11 +4,11 @@ A shape is the values of the attributes that matching can reach, from the job's 
 So the cost of a million waiting jobs is that of their few shapes.
 """
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 
 from roost.classad import Ad, Expr, unparse
 from roost.classad.types import Value
-from roost.core.ad import JobAd
+from roost.core.ad import Chunk, JobAd
 from roost.core.attempts import PARALLEL_UNIVERSE
 from roost.core.machine import Node, Slot
 from roost.core.reach import Reach, reach
@@ -23,21 +23,29 @@ class Machines:
 
     def __init__(self, nodes: Iterable[Node]) -> None:
         self.slots = [slot for node in sorted(nodes, key=lambda node: node.name) for slot in node.slots]
-        expressions = {value for it in self.slots for _, value in it.attributes.values() if isinstance(value, Expr)}
+        expressions = {expression for slot in self.slots for expression in slot.expressions}
         self.reads = frozenset(name for it in expressions for where, name in it.references if where != "my")
-        self.ranked = [slot for slot in self.slots if isinstance(slot.lookup("rank"), Expr)]
+        self.ranked = [slot for slot in self.slots if slot.expressions and isinstance(slot.lookup("rank"), Expr)]
 
 
 class Want:
     """One chunk of a shape, and the verdict of each slot on it."""
 
-    __slots__ = ("count", "fits", "lines", "obstacles")
+    __slots__ = ("_places", "count", "fits", "lines", "obstacles")
 
-    def __init__(self, count: int, lines: int | None) -> None:
-        self.count = count
-        self.lines = lines  # In the node file, if not one for each core.
-        self.fits: dict[Slot, Fit] = {}  # Best first.
-        self.obstacles: dict[Slot, Obstacle] = {}
+    def __init__(self, chunk: Chunk | None, verdicts: dict[Slot, Fit | Obstacle]) -> None:
+        self.count = chunk.count if chunk else 1
+        self.lines = chunk.amount("Tasks", 0) if chunk else 0  # In the node file, if not one for each core.
+        fits = [(slot, it) for slot, it in verdicts.items() if isinstance(it, Fit)]
+        self.fits = dict(sorted(fits, key=lambda item: (-item[1].rank, -item[1].welcome)))
+        self.obstacles = {slot: it for slot, it in verdicts.items() if not isinstance(it, Fit)}
+        self._places = {slot: place for place, slot in enumerate(self.fits)}
+
+    def best_first(self, among: Collection[Slot]) -> Iterable[Slot]:
+        """In a nearly full pool it is quicker to sort the few slots with room than to pass all the others."""
+        if len(among) * 8 < len(self.fits):
+            return sorted((slot for slot in among if slot in self.fits), key=self._places.__getitem__)
+        return filter(among.__contains__, self.fits)
 
 
 class Shape:
@@ -65,28 +73,25 @@ class Shape:
         return machines is not self._machines or (self.expires_at is not None and now >= self.expires_at)
 
     def match(self, ad: JobAd, machines: Machines, now: float) -> None:
-        """Judge every slot, with `ad` standing for all jobs of the shape."""
-        self._machines, self.wants = machines, []
+        """Judge every slot, with `ad` standing for all jobs of the shape. A lasting verdict is not sought again."""
+        chunks = matching.chunks_of(ad)
+        lasting = self.wants if self.expires_at is None else []
+        known: list[dict[Slot, Fit | Obstacle]] = [{**it.fits, **it.obstacles} for it in lasting] or [
+            {} for _ in chunks
+        ]
+        slots = [] if self.slotless else machines.slots
         fickle = self.reached.volatile
-        kinds: dict[Slot, Hashable] = {}
-        for slot in () if self.slotless else machines.slots:
+        by_kind: dict[Hashable, list[Fit | Obstacle]] = {}
+        for slot in (slot for slot in slots if slot not in known[0]):
             theirs = reach(slot, (*matching.SLOT_ROOTS, *self.reached.theirs))
             fickle = fickle or theirs.volatile or not slot.node.readings.keys().isdisjoint(theirs.mine)
-            kinds[slot] = (key_of(theirs), tuple(slot.total.items()))
-        self.expires_at = now + FICKLE_S if fickle else None
-
-        for chunk in matching.chunks_of(ad):
-            want = Want(chunk.count, chunk.amount("Tasks", 0) or None) if chunk else Want(1, None)
-            verdicts: dict[Hashable, Fit | Obstacle] = {}
-            fits = []
-            for slot, kind in kinds.items():
-                verdict = verdicts.get(kind) or verdicts.setdefault(kind, matching.assess(ad, chunk, slot))
-                if isinstance(verdict, Fit):
-                    fits.append((slot, verdict))
-                else:
-                    want.obstacles[slot] = verdict
-            want.fits = dict(sorted(fits, key=lambda item: (-item[1].rank, -item[1].welcome)))
-            self.wants.append(want)
+            kind = (key_of(theirs), tuple(slot.total.items()))
+            if kind not in by_kind:
+                by_kind[kind] = [matching.assess(ad, chunk, slot) for chunk in chunks]
+            for verdicts, verdict in zip(known, by_kind[kind], strict=True):
+                verdicts[slot] = verdict
+        self.wants = [Want(chunk, {slot: it[slot] for slot in slots}) for chunk, it in zip(chunks, known, strict=True)]
+        self._machines, self.expires_at = machines, now + FICKLE_S if fickle else None
 
 
 def reached_by_matching(ad: JobAd, machines: Machines) -> Reach:

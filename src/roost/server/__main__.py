@@ -110,6 +110,7 @@ def _site(settings: Settings) -> Site:
         owner=_owner_on(settings.name).user,
         down_after_s=settings.down_after_s,
         lease_s=settings.lease_s,
+        history_s=settings.history_days * 86400,
         policy=Ad({name: parse(text, old=True) for name, text in settings.system_policy.items()}),
         concurrency_limits=settings.concurrency_limits,
     )

@@ -1,13 +1,13 @@
 """Requests that change the queue: submitting, and acting on jobs."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
 from msgspec.structs import replace
 
-from roost.core import actions, admission, lifecycle, rights
+from roost.core import actions, admission, births, bulk, lifecycle, rights
 from roost.core.actions import Result
 from roost.core.ad import JobAd
 from roost.core.job import HoldKind, Job, Status, Submission
@@ -18,6 +18,8 @@ from roost.scheduling import explanation
 from roost.server.engine import Engine
 from roost.server.selecting import Selector
 from roost.server.views import expression
+
+Deed = Callable[[Step, Job], Result]
 
 LOG_PATIENCE_S = 120
 
@@ -47,6 +49,8 @@ async def submit(engine: Engine, caller: Caller, request: requests.Submit) -> di
             )
     else:
         logged = 0
+    while submission.cluster in engine.pool.overdue:
+        await engine.change_in(submission.cluster)
     hints += await engine.logs.caught_up(caller.user, LOG_PATIENCE_S, after=logged)
     queue = JobAd(submission.newborn(0)).text("JobQueue")
     return {
@@ -100,8 +104,11 @@ class Action:
     async def _apply(self, selection: requests.Selection) -> dict[str, int]:
         engine, request = self._engine, self._request
         if request.action in ("remove", "purge"):
-            self._abandon_unborn(selection)
+            for submission in self._with_unborn(selection):
+                lifecycle.abandon_unborn(engine.step(), submission)
         results = await self._each(selection, self._act)
+        for submission in self._with_unborn(selection) if request.action == "release" else ():
+            births.release_unborn(engine.step(), submission)
         if selection.ids and (request.action == "purge" or not results):
             engine.commit()
             selector = Selector(engine, self._caller, selection, "all" if request.action == "force" else "recent")
@@ -114,28 +121,41 @@ class Action:
                     results["finished"] += len(finished)
         return dict(+results)
 
-    async def _each(self, selection: requests.Selection, act: Callable[[Step, Job], Result]) -> Counter[str]:
+    async def _each(self, selection: requests.Selection, act: Deed) -> Counter[str]:
         engine = self._engine
         selector = Selector(engine, self._caller, selection)
         submissions, pinned = list(selector.submissions()), False
         results: Counter[str] = Counter()
         try:
-            for job in (job for submission in submissions for job in selector.candidates(submission)):
-                if selector.accepts(job):
-                    results[
-                        act(engine.step(), job) if rights.may_change(engine.pool, self._caller, job) else "denied"
-                    ] += 1
+            for result, number in (it for submission in submissions for it in self._work(selector, submission, act)):
+                results[result] += number
                 if engine.slice_is_over():
-                    if not pinned:
-                        pinned = True
-                        for submission in submissions:
-                            submission.pins += 1
+                    for submission in () if pinned else submissions:
+                        submission.pins += 1
+                    pinned = True
                     await engine.give_way()
         finally:
             for submission in submissions if pinned else ():
                 submission.pins -= 1
                 engine.step().wake(submission)
-        return results
+        return +results
+
+    def _work(self, selector: Selector, submission: Submission, act: Deed) -> Iterator[tuple[Result, int]]:
+        """Yields how it went, and for how many jobs, often enough for the caller to give way."""
+        engine = self._engine
+        allowed = rights.may_change(engine.pool, self._caller, submission.newborn(0))
+        done: set[int] = set()
+        if allowed and self._request.action == "remove" and selector.takes_all_of(submission):
+            for ordinal in sorted(done := set(submission.jobs)):
+                yield (act(engine.step(), submission.jobs[ordinal]), 1) if ordinal in submission.jobs else ("done", 0)
+            for run in bulk.removable_runs(engine.pool, submission):
+                bulk.remove_run(engine.step(), submission, run, self._reason)
+                yield "done", len(run)
+        for job in selector.candidates(submission):
+            if job.ordinal in done or not selector.accepts(job):
+                yield "done", 0
+            else:
+                yield act(engine.step(), job) if allowed else "denied", 1
 
     def _act(self, step: Step, job: Job) -> Result:
         request, reason = self._request, self._reason
@@ -192,19 +212,18 @@ class Action:
             return {"denied": 1}
         return {actions.swap(engine.step(), *jobs): 1}
 
-    def _abandon_unborn(self, selection: requests.Selection) -> None:
-        """Removing all the jobs that there are so far would only bring on the next ones."""
+    def _with_unborn(self, selection: requests.Selection) -> Iterator[Submission]:
+        """The submissions whose jobs yet to be born are meant as well."""
         selector = Selector(self._engine, self._caller, selection)
-        for submission in selector.submissions():
-            if submission.progress.born < submission.progress.size and self._means_all_of(submission, selection):
-                sample = submission.newborn(submission.progress.size - 1)
-                if selector.accepts(sample) and rights.may_change(self._engine.pool, self._caller, sample):
-                    lifecycle.abandon_unborn(self._engine.step(), submission)
-
-    def _means_all_of(self, submission: Submission, selection: requests.Selection) -> bool:
         names = [name for _, name in expression(selection.constraint or "true").references]
-        ad = JobAd(submission.newborn(submission.progress.size - 1))
-        return all(index is None for _, index in selection.ids) and "jobstatus" not in names and not ad.varies(names)
+        if "jobstatus" in names or any(index is not None for _, index in selection.ids):
+            return
+        for submission in selector.submissions():
+            if submission.progress.born < submission.progress.size:
+                last = submission.newborn(submission.progress.size - 1)
+                meant = not JobAd(last).varies(names) and selector.accepts(last)
+                if meant and rights.may_change(self._engine.pool, self._caller, last):
+                    yield submission
 
     def _may_yet_start(self, job: Job, number: int) -> bool:
         attempt = job.attempt if job.attempts == number else None

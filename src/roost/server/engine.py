@@ -24,6 +24,7 @@ from roost.server.spool import Spool
 from roost.server.user_logs import UserLogs
 from roost.store.store import Store
 
+PRUNINGS_PER_TICK = 20
 SLICE_S = 0.02  # A long request gives way to others this often.
 
 log = logging.getLogger(__name__)
@@ -109,6 +110,10 @@ class Engine:
         while True:
             leases.on_tick(self.step())
             self.commit(receipts_too=True)
+            for _ in range(PRUNINGS_PER_TICK):
+                if not self.store.history.prune(time.time() - self.pool.site.history_s):
+                    break
+                await self.give_way()
             await asyncio.sleep(leases.heartbeat_s(self.pool.site) / 2)
 
     def _set_alarm(self, now: float) -> None:

@@ -9,6 +9,7 @@ import signal
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import TypeVar, cast, get_args
+from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
@@ -32,17 +33,32 @@ _RANK_MARK = "#pArAlLeLnOdE#"
 _FROM_SLOT = re.compile(r"\$\$\((?:\[(.*?)\]|([A-Za-z_][\w.]*)(?::([^)]*))?)\)")
 _NULL = ("", "/dev/null")
 _FACTS = frozenset(get_args(Fact))
-_CACHED = 4096
+_CACHED = 1024
 
 _variables = lru_cache(maxsize=64)(split_environment)
+
+
+class _Shared:
+    """What the fresh jobs of one layer have in common."""
+
+    def __init__(self, job: Job) -> None:
+        ad = JobAd(job.submission.newborn(job.ordinal))
+        self.own = [
+            "ProcId",
+            "GlobalJobId",
+            *(name for name in set(ad.described()) if name.lower() in job.layer.varying),
+        ]
+        left_out = {name.lower() for name in self.own}
+        self.job_ad = _job_lines(item for item in ad.items() if item[0].lower() not in left_out)
+        self.alike = not ad.varies(name.lower() for name in ad.described())
+        self.launches: dict[object, Launch] = {}  # By lane, if the jobs are alike.
 
 
 class Launcher:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
-        self._launches: dict[object, Launch] = {}
-        self._shared_text: dict[Layer, tuple[str, list[str]]] = {}
-        self._machine_text: dict[object, str] = {}
+        self._shared: WeakKeyDictionary[Layer, _Shared] = WeakKeyDictionary()
+        self._machine_ads: dict[object, str] = {}
 
     def message(self, effect: effects.Begin | effects.Deliver) -> tuple[str, link.Start | link.Deliver] | None:
         """A node and what to send it, unless later events of the same step have made that needless."""
@@ -61,41 +77,29 @@ class Launcher:
         assert attempt is not None
         share, node = attempt.shares[rank], self._pool.nodes[attempt.shares[rank].node]
         lane = (node.slots[0] if node.slots else None, share.where, rank, *share.resources.items())
-        fresh = not (job.edits or job.starts or job.hold_count)
-        key = (job.layer, lane) if fresh and len(attempt.shares) == 1 else None
-        launch = self._launches.get(key)
+        fresh = not (job.edits or job.starts or job.hold_count) and job.layer.part.count > 1
+        shared = (self._shared.get(job.layer) or self._shared.setdefault(job.layer, _Shared(job))) if fresh else None
+        launch = shared.launches.get(lane) if shared else None
         if launch is None:
             task = _Task(self._pool, job, rank)
             launch = task.launch()
             if "machine_ad_file" in launch.facts.values():
-                launch.machine_ad = self._machine_text.get(lane) or _remember(
-                    self._machine_text, lane, _lines(task.slot.items())
+                launch.machine_ad = self._machine_ads.get(lane) or _remember(
+                    self._machine_ads, lane, _lines(task.slot.items())
                 )
-            if key is not None and not task.is_particular():
-                _remember(self._launches, key, launch)
-        return replace(launch, job_ad=self._job_text(job, fresh)) if "job_ad_file" in launch.facts.values() else launch
+            if shared and shared.alike and not task.has_blanks and len(attempt.shares) == 1:
+                _remember(shared.launches, lane, launch)
+        if "job_ad_file" not in launch.facts.values():
+            return launch
+        ad = JobAd(job)
+        if shared is None:
+            return replace(launch, job_ad=_job_lines(ad.items()))
+        own = ((name, value) for name in shared.own if (value := ad.lookup(name.lower())) is not None)
+        return replace(launch, job_ad=shared.job_ad + _lines(own))
 
     def outputs(self, job: Job, rank: int) -> Outputs:
         """Worked out anew, so that an edit can put a bad destination right."""
         return _Task(self._pool, job, rank).outputs()
-
-    def _job_text(self, job: Job, fresh: bool) -> str:
-        ad = JobAd(job)
-        status = f"JobStatus = {Status.RUNNING:d}\n"
-        if not fresh:
-            return _lines(item for item in ad.items() if item[0] != "JobStatus") + status
-        if job.layer not in self._shared_text:
-            own = [
-                "ProcId",
-                "GlobalJobId",
-                *(name for name in set(ad.described()) if name.lower() in job.layer.varying),
-            ]
-            left_out = {name.lower() for name in (*own, "JobStatus")}
-            newborn = JobAd(job.submission.newborn(job.ordinal))
-            text = _lines(item for item in newborn.items() if item[0].lower() not in left_out) + status
-            _remember(self._shared_text, job.layer, (text, own))
-        text, own = self._shared_text[job.layer]
-        return text + _lines((name, value) for name in own if (value := ad.lookup(name.lower())) is not None)
 
 
 class _Task:
@@ -118,10 +122,6 @@ class _Task:
             mode == "YES" or (mode != "NO" and not self.shares_files)
         )
 
-    def is_particular(self) -> bool:
-        """Whether another untouched job of the layer, in the same lane, could need a different launch."""
-        return self.has_blanks or self.ad.varies(name.lower() for name in self.ad.described())
-
     def launch(self) -> Launch:
         ad, share = self.ad, self.shares[self.rank]
         launch = Launch(
@@ -138,13 +138,14 @@ class _Task:
             rerunnable=len(self.shares) > 1 or ad.flag("Rerunnable", True),
             nice=19 if ad.flag("NiceUser") else 0,
         )
-        shell = ad.get("LoginShell")
+        shell = ad.get("LoginShell", self.slot)
         launch.login_shell = shell if isinstance(shell, str) else None
         if self.rank > 0 and ad.integer("JobUniverse") != PARALLEL_UNIVERSE:
             return launch
 
         launch.command, launch.script = self._text("Cmd"), self.job.submission.origin.description.script
         launch.arguments = self._arguments()
+        launch.stays = self.rank > 0 and ad.text("ParallelShutdownPolicy").upper() != "WAIT_FOR_ALL"
         launch.interactive = ad.flag("InteractiveJob")
         launch.limits, launch.limit_notice = verdicts.limits_of(ad), ad.text("LimitNotice")
         launch.stdin, launch.stdout, launch.stderr = self._stream("In"), self._stream("Out"), self._stream("Err")
@@ -249,6 +250,11 @@ def _signal_number(value: Value) -> int:
 
 def _lines(items: Iterable[tuple[str, Value | Expr]]) -> str:
     return "".join(f"{name} = {unparse(value, old=True)}\n" for name, value in items)
+
+
+def _job_lines(items: Iterable[tuple[str, Value | Expr]]) -> str:
+    """A job that is held ready is running by the time it can read this."""
+    return _lines((name, int(Status.RUNNING) if name == "JobStatus" else value) for name, value in items)
 
 
 def _remember(cache: dict[Key, Kept], key: Key, value: Kept) -> Kept:

@@ -21,7 +21,7 @@ async def patrol(engine: Engine) -> None:
         began = slice_began = time.monotonic()
         engine.begin_slice()
         for submission in policy.policed(pool):
-            for job in submission.queued():
+            for job in policy.suspects(pool, submission):
                 policy.check_job(engine.step(), job)
                 if engine.slice_is_over():
                     await asyncio.sleep((time.monotonic() - slice_began) * (1 - SHARE) / SHARE)

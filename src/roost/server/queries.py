@@ -77,9 +77,9 @@ def _census(engine: Engine, selector: Selector, submission: Submission) -> tuple
     counts = Counter(submission.present())
     ordinals = [submission.first_queued(), submission.last_queued()] if counts else []
     if selector.with_history and submission.counts[Status.GONE]:
-        for finished in engine.store.history.summary(submission.cluster, selector.lingering_at).values():
-            counts += finished.counts
-            ordinals += [finished.first, finished.last]
+        for status, number, *outermost in engine.store.history.summary(submission.cluster, selector.lingering_at):
+            counts[status] += number
+            ordinals += outermost
     return counts, ordinals
 
 

@@ -4,17 +4,21 @@ These are generators, and their callers give way to others between one job and t
 meanwhile is looked up in history, so it is never missed or shown twice.
 """
 
+import re
 import time
 from collections.abc import Iterator
 from typing import cast
 
+from roost.core import bulk
 from roost.core.job import Job, Status, Submission
 from roost.core.pool import Caller
 from roost.protocol.requests import Selection
 from roost.server.engine import Engine
-from roost.server.views import JobView, test_of
+from roost.server.views import PARTICULAR, JobView, expression, test_of
 
 Id = tuple[int, int | None]
+
+_NOT_GONE = re.compile(b"[^%c]" % Status.GONE)
 
 
 class Selector:
@@ -43,7 +47,7 @@ class Selector:
         """Those that may have a selected job, in order."""
         clusters = set(self._wanted if self.only_ids else self._engine.pool.submissions)
         if self.with_history and not self.only_ids:
-            clusters.update(self._history.summary(None, self.lingering_at))
+            clusters.update(self._history.clusters(self.lingering_at))
         for cluster in sorted(clusters):
             submission = (
                 self._history.submission(cluster) if self.with_history else self._engine.pool.submissions.get(cluster)
@@ -60,15 +64,15 @@ class Selector:
         if indices is not None:
             ordinals = sorted(it for it in map(submission.template.ordinal_of, indices) if it is not None)
             yield from filter(None, (self.job(submission, it, self.lingering_at) for it in ordinals))
-        elif not self.with_history:
-            yield from submission.queued()
-        else:
+        elif self.with_history:
             wanted = bytearray(submission.statuses)
-            for ordinal in self._history.ordinals(submission.cluster, self.lingering_at):
-                wanted[ordinal] = Status.COMPLETED
-            yield from filter(
-                None, (self.job(submission, n) for n, status in enumerate(wanted) if status != Status.GONE)
-            )
+            for run in self._history.runs(submission.cluster, self.lingering_at):
+                wanted[run.start : run.stop] = bytes(len(run))
+            for found in _NOT_GONE.finditer(wanted):
+                yield from filter(None, [self.job(submission, found.start())])
+        else:
+            self.note_found(submission.cluster, None)
+            yield from self._queued(submission)
 
     def finished(self, oldest_first: bool) -> Iterator[Job]:
         """Candidates from history alone, in the order in which they left."""
@@ -90,11 +94,22 @@ class Selector:
         if indices is not None and job.index not in indices:
             return False
         self.note_found(job.submission.cluster, job.index)
-        return self._test(JobView(self._engine, job))
+        return self._passes(job)
 
     def note_found(self, cluster: int, index: int | None) -> None:
         if cluster in self._wanted:
             self._found.update(it for it in ((cluster, None), (cluster, index)) if it[1] in self._wanted[cluster])
+
+    def _passes(self, job: Job) -> bool:
+        return self._test(JobView(self._engine, job))
+
+    def _queued(self, submission: Submission) -> Iterator[Job]:
+        """A constraint that cannot tell untouched jobs apart is tried on only one of them."""
+        test = expression(self._selection.constraint or "true")
+        names = {name for _, name in test.references}
+        if self._selection.constraint is None or test.volatile or not names.isdisjoint(PARTICULAR):
+            return submission.queued()
+        return bulk.sift(submission, names, self._passes)
 
     def _indices(self, submission: Submission) -> set[int] | None:
         """None means all."""

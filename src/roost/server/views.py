@@ -14,6 +14,9 @@ from roost.errors import RefusedError
 from roost.scheduling.explanation import why_waiting
 from roost.server.engine import Engine
 
+# What a view adds that may differ between jobs with the same attributes.
+PARTICULAR = frozenset({"waitingfor", "waitreason", "dependents"})
+
 
 class Listable(Scope, Protocol):
     def items(self) -> Iterator[tuple[str, Value | Expr]]: ...

@@ -1,25 +1,19 @@
-"""Reading the jobs that have left the queue. Nothing here holds a cursor open, so a slow reader delays no commit."""
+"""The jobs that have left the queue. Nothing here holds a cursor open, so a slow reader delays no commit.
+
+A row is usually one job. Untouched jobs that were removed together share a row, whose record is the first one's.
+"""
 
 import sqlite3
-from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
-
-from msgspec import Struct
 
 from roost.core.job import Job, Progress, Status, Submission
 from roost.core.pool import Pool
 from roost.store.records import job_from, submission_from
 
 _PAGE = 500
-
-
-class Finished(Struct):
-    """Of one submission: how many jobs by status, and the lowest and highest ordinal."""
-
-    counts: Counter[int]
-    first: int
-    last: int
+_PRUNED_AT_ONCE = 5_000
+_ROW_OF_JOB = "SELECT sequence FROM history WHERE cluster = ? AND ordinal <= ? ORDER BY ordinal DESC LIMIT 1"
 
 
 class History:
@@ -27,6 +21,7 @@ class History:
 
     def __init__(self, database: sqlite3.Connection, pool: Pool) -> None:
         self._database = database
+        self._query = database.execute
         self._pool = pool
         self._stored = lru_cache(maxsize=16)(self._load)
 
@@ -34,19 +29,18 @@ class History:
         """Whether it is in the queue or not."""
         if cluster in self._pool.submissions:
             return self._pool.submissions[cluster]
-        known = self._database.execute("SELECT 1 FROM progress WHERE cluster = ?", (cluster,)).fetchone()
+        known = self._query("SELECT 1 FROM progress WHERE cluster = ?", (cluster,)).fetchone()
         return self._stored(cluster) if known else None
 
     def cluster_with_key(self, key: str) -> int | None:
-        row = self._database.execute("SELECT cluster FROM submissions WHERE key = ?", (key,)).fetchone()
+        row = self._query("SELECT cluster FROM submissions WHERE key = ?", (key,)).fetchone()
         return int(row[0]) if row else None
 
     def job(self, submission: Submission, ordinal: int, lingering_at: float | None = None) -> Job | None:
-        where, values = _narrowed(submission.cluster, lingering_at)
-        row = self._database.execute(
-            f"SELECT record FROM history WHERE {where} AND ordinal = ?", (*values, ordinal)
-        ).fetchone()
-        return job_from(row[0], submission) if row else None
+        where, values = _narrowed(None, lingering_at)
+        query = f"SELECT record FROM history WHERE sequence = ({_ROW_OF_JOB}) AND ordinal + jobs > ? AND {where}"
+        row = self._query(query, (submission.cluster, ordinal, ordinal, *values)).fetchone()
+        return job_from(row[0], submission, ordinal) if row else None
 
     def past(self, cluster: int, index: int | None) -> Job | Progress | None:
         """For dependencies."""
@@ -58,59 +52,85 @@ class History:
 
     def jobs(self, ids: list[tuple[int, int | None]], *, oldest_first: bool = False) -> Iterator[Job]:
         """In the order in which they left, newest first: those of these clusters and ordinals, or all."""
-        for page in self._pages_of(ids, oldest_first) if ids else self._pages(oldest_first):
-            for cluster, record in page:
-                if submission := self.submission(cluster):
-                    yield job_from(record, submission)
+        rows = self._rows_of(ids, oldest_first) if ids else self._rows(oldest_first)
+        for cluster, ordinals, record in rows:
+            if submission := self.submission(cluster):
+                yield from (job_from(record, submission, it) for it in ordinals[:: 1 if oldest_first else -1])
 
-    def ordinals(self, cluster: int, lingering_at: float | None) -> list[int]:
+    def runs(self, cluster: int, lingering_at: float | None = None) -> Iterator[range]:
+        """Of ordinals. Read them all before anything else is stored."""
         where, values = _narrowed(cluster, lingering_at)
-        return [ordinal for (ordinal,) in self._database.execute(f"SELECT ordinal FROM history WHERE {where}", values)]
-
-    def summary(self, cluster: int | None, lingering_at: float | None) -> dict[int, Finished]:
-        where, values = _narrowed(cluster, lingering_at)
-        query = (
-            f"SELECT +cluster, status, count(*), min(ordinal), max(ordinal) FROM history WHERE {where} GROUP BY 1, 2"
+        return (
+            range(*row) for row in self._query(f"SELECT ordinal, ordinal + jobs FROM history WHERE {where}", values)
         )
-        found: dict[int, Finished] = {}
-        for number, status, count, first, last in self._database.execute(query, values):
-            finished = found.setdefault(number, Finished(Counter(), first, last))
-            finished.counts[status] = count
-            finished.first, finished.last = min(finished.first, first), max(finished.last, last)
-        return found
+
+    def summary(self, cluster: int, lingering_at: float | None) -> list[tuple[int, int, int, int]]:
+        """For each status: that, the number of jobs, and their lowest and highest ordinal."""
+        where, values = _narrowed(cluster, lingering_at)
+        figures = "status, sum(jobs), min(ordinal), max(ordinal + jobs - 1)"
+        return self._query(f"SELECT {figures} FROM history WHERE {where} GROUP BY 1", values).fetchall()
+
+    def clusters(self, lingering_at: float | None) -> set[int]:
+        if lingering_at is None:
+            return {cluster for (cluster,) in self._query("SELECT cluster FROM progress")}
+        return {
+            it
+            for (it,) in self._query("SELECT DISTINCT +cluster FROM history WHERE lingers_until > ?", (lingering_at,))
+        }
 
     def lingering_by_queue(self, now: float) -> dict[str, int]:
-        return dict(
-            self._database.execute("SELECT queue, count(*) FROM history WHERE lingers_until > ? GROUP BY 1", (now,))
-        )
+        return dict(self._query("SELECT queue, sum(jobs) FROM history WHERE lingers_until > ? GROUP BY 1", (now,)))
 
     def stop_lingering(self, cluster: int, ordinals: list[int]) -> None:
         with self._database:
-            self._database.execute("BEGIN")
-            rows = ((cluster, ordinal) for ordinal in ordinals)
-            self._database.executemany(
-                "UPDATE history SET lingers_until = NULL WHERE cluster = ? AND ordinal = ?", rows
-            )
+            self._query("BEGIN")
+            change = f"UPDATE history SET lingers_until = NULL WHERE sequence = ({_ROW_OF_JOB})"
+            self._database.executemany(change, ((cluster, ordinal) for ordinal in ordinals))
 
-    def _pages(self, oldest_first: bool) -> Iterator[list[tuple[int, bytes]]]:
+    def prune(self, before: float) -> bool:
+        """Forget some of the submissions whose last job left before this time. False when there are none."""
+        self._stored.cache_clear()  # One of them may hold a million items.
+        old = "SELECT cluster FROM progress WHERE ended_at < ? ORDER BY ended_at LIMIT 100"
+        clusters = self._query(old, (before,)).fetchall()
+        budget = _PRUNED_AT_ONCE
+        with self._database:
+            self._query("BEGIN")
+            for cluster in clusters:
+                some = "SELECT sequence FROM history WHERE cluster = ? LIMIT ?"
+                budget -= self._query(f"DELETE FROM history WHERE sequence IN ({some})", (*cluster, budget)).rowcount
+                if not budget:
+                    break
+                self._query("DELETE FROM progress WHERE cluster = ?", cluster)
+                self._query("DELETE FROM submissions WHERE cluster = ?", cluster)
+        return bool(clusters)
+
+    def _rows(self, oldest_first: bool) -> Iterator[tuple[int, range, bytes]]:
         beyond, order, position = (">", "ASC", 0) if oldest_first else ("<", "DESC", 2**62)
-        query = f"SELECT sequence, cluster, record FROM history WHERE sequence {beyond} ? ORDER BY 1 {order} LIMIT ?"
-        while rows := self._database.execute(query, (position, _PAGE)).fetchall():
+        columns = "sequence, cluster, ordinal, jobs, record"
+        query = f"SELECT {columns} FROM history WHERE sequence {beyond} ? ORDER BY 1 {order} LIMIT {_PAGE}"
+        while rows := self._query(query, (position,)).fetchall():
             position = rows[-1][0]
-            yield [row[1:] for row in rows]
+            yield from ((cluster, range(first, first + jobs), record) for _, cluster, first, jobs, record in rows)
 
-    def _pages_of(self, ids: list[tuple[int, int | None]], oldest_first: bool) -> Iterator[list[tuple[int, bytes]]]:
-        query = "SELECT sequence FROM history WHERE cluster = ? AND ordinal BETWEEN ? AND ?"
-        spans = ((cluster, 0, 2**62) if ordinal is None else (cluster, ordinal, ordinal) for cluster, ordinal in ids)
-        sequences = {sequence for span in spans for (sequence,) in self._database.execute(query, span)}
-        for sequence in sorted(sequences, reverse=not oldest_first):
-            yield self._database.execute(
-                "SELECT cluster, record FROM history WHERE sequence = ?", (sequence,)
-            ).fetchall()
+    def _rows_of(self, ids: list[tuple[int, int | None]], oldest_first: bool) -> Iterator[tuple[int, range, bytes]]:
+        whole = {cluster for cluster, ordinal in ids if ordinal is None}
+        query = "SELECT sequence, -1 FROM history WHERE cluster = ?"
+        wanted = [row for cluster in whole for row in self._query(query, (cluster,))]
+        for cluster, ordinal in set(ids):
+            if cluster not in whole:
+                wanted += ((sequence, ordinal) for (sequence,) in self._query(_ROW_OF_JOB, (cluster, ordinal)))
+        query = "SELECT cluster, ordinal, jobs, record FROM history WHERE sequence = ?"
+        for sequence, only in sorted(wanted, reverse=not oldest_first):
+            for cluster, first, jobs, record in self._query(query, (sequence,)).fetchall():
+                yield (
+                    cluster,
+                    range(first, first + jobs) if only < 0 else range(only, min(only + 1, first + jobs)),
+                    record,
+                )
 
     def _load(self, cluster: int) -> Submission:
         query = "SELECT origin, record FROM submissions JOIN progress USING (cluster) WHERE cluster = ?"
-        submission = submission_from(*self._database.execute(query, (cluster,)).fetchone())
+        submission = submission_from(*self._query(query, (cluster,)).fetchone())
         submission.statuses = bytearray([Status.GONE]) * submission.progress.born
         submission.counts[Status.GONE] = submission.progress.born
         return submission

@@ -14,9 +14,10 @@ def job_record(job: Job) -> bytes:
     return encode(replace(job, submission=None, layer=None))
 
 
-def job_from(record: bytes, submission: Submission) -> Job:
+def job_from(record: bytes, submission: Submission, ordinal: int) -> Job:
     job = _read_job(record)
-    job.submission, job.layer = submission, submission.template.layer_of(job.ordinal)
+    job.submission, job.layer = submission, submission.template.layer_of(ordinal)
+    job.ordinal, job.index = ordinal, job.layer.index_of(ordinal)  # One record may stand for several jobs.
     return job
 
 

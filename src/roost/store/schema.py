@@ -3,6 +3,7 @@
 Records are the core's own structs as JSON (`roost.core.codec`); only what is searched for has a column.
 """
 
+import os
 import sqlite3
 
 from roost.errors import RoostError
@@ -16,8 +17,8 @@ CREATE TABLE nodes (name TEXT PRIMARY KEY, record BLOB NOT NULL);
 
 -- A submission's origin is large and written once. Its progress is small and written often.
 CREATE TABLE submissions (cluster INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, origin BLOB NOT NULL);
-CREATE TABLE progress (cluster INTEGER PRIMARY KEY, live INTEGER NOT NULL, record BLOB NOT NULL);
-CREATE INDEX live_submissions ON progress (cluster) WHERE live;
+CREATE TABLE progress (cluster INTEGER PRIMARY KEY, ended_at REAL, record BLOB NOT NULL);
+CREATE INDEX progress_by_end ON progress (ended_at);
 
 -- A job has a row in one of these two, or in neither if nothing has happened to it yet.
 CREATE TABLE jobs (
@@ -30,6 +31,7 @@ CREATE TABLE history (
     sequence INTEGER PRIMARY KEY,
     cluster INTEGER NOT NULL,
     ordinal INTEGER NOT NULL,
+    jobs INTEGER NOT NULL,
     status INTEGER NOT NULL,
     queue TEXT NOT NULL,
     lingers_until REAL,
@@ -52,6 +54,8 @@ CREATE TABLE outbox (
 
 def open_database(path: str) -> sqlite3.Connection:
     try:
+        if path != ":memory:":  # It holds keys and jobs' environments. SQLite gives its log the same mode.
+            os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
         database = sqlite3.connect(path, isolation_level=None, timeout=5)
         # With an exclusive lock the write-ahead log needs no shared memory, which network file systems lack,
         # and no second server can open the file.
@@ -66,7 +70,7 @@ def open_database(path: str) -> sqlite3.Connection:
             marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT};"
             database.executescript(f"BEGIN; {_TABLES} {marks} COMMIT;")
             return database
-    except sqlite3.Error as error:
+    except (OSError, sqlite3.Error) as error:
         fix = "see that no other pool uses it and that its disk has room; if it is damaged, move it away to start empty"
         raise RoostError(f"cannot open the store {path}: {error}", fix=fix) from None
     if application != APPLICATION_ID:

@@ -4,6 +4,8 @@ Only the facts are stored. What can be worked out from them (who holds which cor
 worked out again on loading, by the same code that keeps it up to date.
 """
 
+from collections.abc import Iterator
+
 from roost.core import attempts, births, dependencies, policy
 from roost.core.ad import JobAd
 from roost.core.codec import Decoder, encode
@@ -40,69 +42,70 @@ class Store:
         ledger = query("SELECT value FROM facts WHERE name = 'ledger'").fetchone()
         pool = Pool(site, Decoder[Ledger](Ledger)(ledger[0]) if ledger else None)
         read_node = Decoder[NodeRecord](NodeRecord)
-        pool.nodes = {name: Node(read_node(record)) for name, record in query("SELECT name, record FROM nodes")}
-        live = "SELECT origin, record FROM progress JOIN submissions USING (cluster) WHERE live ORDER BY cluster"
-        for origin, progress in query(live).fetchall():
-            self._restore(pool, submission_from(origin, progress))
+        pool.nodes = {
+            name: Node(read_node(record), pool.roomy) for name, record in query("SELECT name, record FROM nodes")
+        }
+        live = "SELECT origin, record FROM progress JOIN submissions USING (cluster) WHERE ended_at IS NULL"
+        history = History(self._database, pool)
+        for origin, progress in query(f"{live} ORDER BY cluster"):
+            self._restore(pool, history, submission_from(origin, progress))
+        # A lane's first task is the one that is running.
+        placed = (job for submission in pool.submissions.values() for job in submission.jobs.values() if job.attempt)
+        for job in sorted(placed, key=lambda it: it.status == Status.IDLE):
+            attempts.occupy(pool, job)
         return pool
 
     def commit(self, step: Step, *, receipts_too: bool = False) -> None:
         """When this returns, the step is on disk."""
-        changed = step.jobs or step.submissions or step.nodes or step.ledger_changed or self.outbox.has_news
-        if not (changed or (receipts_too and self.outbox.has_receipts)):
-            return
-        pool, write = step.pool, self._database.executemany
-        with self._database:
-            self._database.execute("BEGIN")
-            if step.ledger_changed:
-                write("REPLACE INTO facts VALUES ('ledger', ?)", [(encode(pool.ledger),)])
-            for name in step.nodes:
-                write("DELETE FROM nodes WHERE name = ?", [(name,)])
-                write(
-                    "INSERT INTO nodes VALUES (?, ?)",
-                    [(name, encode(pool.nodes[name].record))] if name in pool.nodes else [],
-                )
-            if step.new_submissions:
-                new = ((it.cluster, it.origin.key, encode(it.origin)) for it in step.new_submissions)
-                write("INSERT INTO submissions VALUES (?, ?, ?)", new)
-            progress = ((it.cluster, not it.is_over, encode(it.progress)) for it in step.submissions.values())
-            write("REPLACE INTO progress VALUES (?, ?, ?)", progress)
-            write(
-                "REPLACE INTO jobs VALUES (?, ?, ?)",
-                ((*key, job_record(job)) for key, job in step.jobs.items() if not job.gone),
-            )
-            if gone := [(key, job) for key, job in step.jobs.items() if job.gone]:
-                write("DELETE FROM jobs WHERE cluster = ? AND ordinal = ?", (key for key, _ in gone))
-                write(
-                    "INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-                    ((*key, *_epitaph(step, job)) for key, job in gone),
-                )
-            self.outbox.write()
+        changed = step.submissions or step.nodes or step.ledger_changed or self.outbox.has_news
+        if changed or (receipts_too and self.outbox.has_receipts):
+            with self._database:
+                self._database.execute("BEGIN")
+                for statement, rows in _changes(step):
+                    if rows:
+                        self._database.executemany(statement, rows)
+                self.outbox.write()
 
-    def _restore(self, pool: Pool, submission: Submission) -> None:
-        query, cluster = self._database.execute, (submission.cluster,)
-        pool.submissions[submission.cluster] = submission
+    def _restore(self, pool: Pool, history: History, submission: Submission) -> None:
+        pool.add(submission)
         births.extend_statuses(pool, submission, submission.progress.born)
-        for (ordinal,) in query("SELECT ordinal FROM history WHERE cluster = ?", cluster):
-            pool.set_status(submission, ordinal, Status.GONE)
-        for (record,) in query("SELECT record FROM jobs WHERE cluster = ? ORDER BY ordinal", cluster):
-            job = job_from(record, submission)
-            submission.jobs[job.ordinal] = job
-            pool.set_status(submission, job.ordinal, job.status)
-        # A lane's first task is the one that is running.
-        for job in sorted(
-            (it for it in submission.jobs.values() if it.attempt), key=lambda it: it.status == Status.IDLE
-        ):
-            attempts.occupy(pool, job)
+        for run in history.runs(submission.cluster):
+            pool.set_statuses(submission, run, Status.GONE)
+        query = "SELECT ordinal, record FROM jobs WHERE cluster = ? ORDER BY ordinal"
+        for ordinal, record in self._database.execute(query, (submission.cluster,)):
+            job = submission.jobs[ordinal] = job_from(record, submission, ordinal)
+            pool.set_status(submission, ordinal, job.status)
+        if births.room_for(submission):
+            pool.overdue[submission.cluster] = submission
         dependencies.register(pool, submission)
         policy.enrol(pool, submission, submission.jobs.values())
 
 
-def _epitaph(step: Step, job: Job) -> tuple[int, str, float | None, bytes]:
-    """The job's status, its queue, until when it lingers, and its record."""
+def _changes(step: Step) -> Iterator[tuple[str, list[tuple[object, ...]]]]:
+    """Each statement, with the rows for it."""
+    pool = step.pool
+    if step.ledger_changed:
+        yield "REPLACE INTO facts VALUES ('ledger', ?)", [(encode(pool.ledger),)]
+    for name in step.nodes:
+        if name in pool.nodes:
+            yield "REPLACE INTO nodes VALUES (?, ?)", [(name, encode(pool.nodes[name].record))]
+        else:
+            yield "DELETE FROM nodes WHERE name = ?", [(name,)]
+    for new in step.new_submissions:
+        yield "INSERT INTO submissions VALUES (?, ?, ?)", [(new.cluster, new.origin.key, encode(new.origin))]
+    ends = ((it, step.now if it.is_over else None) for it in step.submissions.values())
+    yield "REPLACE INTO progress VALUES (?, ?, ?)", [(it.cluster, at, encode(it.progress)) for it, at in ends]
+    jobs = step.jobs.items()
+    yield "REPLACE INTO jobs VALUES (?, ?, ?)", [(*key, job_record(job)) for key, job in jobs if not job.gone]
+    yield "DELETE FROM jobs WHERE cluster = ? AND ordinal = ?", [key for key, job in jobs if job.gone]
+    gone = [(job, 1) for _, job in jobs if job.gone] + step.runs
+    yield "INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", [_history_row(step, *run) for run in gone]
+
+
+def _history_row(step: Step, job: Job, jobs: int) -> tuple[object, ...]:
     ad, ledger = JobAd(job), step.pool.ledger
-    name, until = ad.text("JobQueue"), None
+    queue, until = ad.text("JobQueue"), None
     if ad.flag("Linger") and not job.purged:
-        choices = (it.keep_finished_s for it in (ledger.queues.get(name), ledger.rules) if it is not None)
+        choices = (it.keep_finished_s for it in (ledger.queues.get(queue), ledger.rules) if it is not None)
         until = step.now + next((it for it in choices if it is not None), DEFAULT_LINGER_S)
-    return int(job.status), name, until, job_record(job)
+    return job.submission.cluster, job.ordinal, jobs, int(job.status), queue, until, job_record(job)
