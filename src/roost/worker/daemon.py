@@ -23,6 +23,7 @@ from roost.protocol import VERSION
 from roost.protocol.link import Reoffer, ToWorker
 from roost.settings import load_settings
 from roost.worker.dispatch import Dispatcher
+from roost.worker.files import spool
 from roost.worker.machine import has_policy, make_offer
 from roost.worker.peers import NurseryHandle, Peer
 from roost.worker.processes import allow_many_descriptors, kill_marked
@@ -139,6 +140,8 @@ class Worker:
                 keeper.send(messages)
         for owner, chores in out.helpers.items():
             self._helper(owner).send(chores)
+        for ticket in out.declined:
+            self._spawn(self._decline(ticket))
         if self._server and out.relink:
             self._server.close()
         elif self._server and out.server:
@@ -198,6 +201,10 @@ class Worker:
         if self._node.welcome is not welcome:
             log.info("in the pool, holding %d tasks", len(self._node.tasks))
             self._set_ticker()
+
+    async def _decline(self, ticket: str) -> None:
+        with contextlib.suppress(OSError, RoostError):
+            (await asyncio.to_thread(spool.connect, self._home, "answer", ticket=ticket)).close()
 
     def _set_ticker(self) -> None:
         if self._ticker:

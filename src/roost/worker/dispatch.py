@@ -14,8 +14,10 @@ from roost.core.orders import Acknowledge, Order, Recall, Stop
 from roost.core.reports import Ended, Offer, Started, TaskId
 from roost.protocol.link import (
     AppendLog,
+    Attend,
     Deliver,
     Delivered,
+    Dial,
     FromWorker,
     Goodbye,
     Heartbeat,
@@ -40,6 +42,7 @@ class Out:
     births: list[tuple[str, str]] = field(default_factory=list)  # Keepers to start: name and owner.
     keepers: dict[str, list[ToKeeper]] = field(default_factory=dict)
     helpers: dict[str, list[Chore]] = field(default_factory=dict)  # By owner.
+    declined: list[str] = field(default_factory=list)  # Tickets of visitors who must try again: answer, and hang up.
     relink: bool = False  # Drop the link, so that both sides start again from Hello.
 
 
@@ -127,6 +130,8 @@ class Dispatcher:
                 self._renew()
             elif isinstance(message, Welcome):
                 self._on_welcome(message)
+            elif isinstance(message, Dial) and isinstance(message.purpose, Attend):
+                self._visit(message, message.purpose.task)
             else:
                 self._assign(message)
 
@@ -199,6 +204,12 @@ class Dispatcher:
         elif record.keeper and not record.ended:
             self._send(record.keeper, order)
 
+    def _visit(self, dial: Dial, task: TaskId) -> None:
+        if (record := self.tasks.get(task)) and record.keeper and not record.ended:
+            self._send(record.keeper, dial)
+        else:
+            self.out.declined.append(dial.ticket)
+
     def _disown(self, task: TaskId, wall_time: float) -> None:
         ended = Ended(task, wall_time, "recalled")
         self.tasks[task] = TaskRecord(None, ended=ended)
@@ -218,6 +229,8 @@ class Dispatcher:
             if isinstance(message, Holding):
                 if name not in self.keepers:
                     self._adopt(name, message, now)
+            elif isinstance(message, Dial):
+                self.out.declined.append(message.ticket)
             elif (record := self.tasks.get(message.task)) and not record.ended:
                 self._tell(message)
                 if isinstance(message, Ended):

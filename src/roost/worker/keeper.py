@@ -18,7 +18,7 @@ from roost.core.codec import encode
 from roost.core.orders import Acknowledge, Order, Recall, Stop
 from roost.core.reports import Ended, Started, TaskId
 from roost.home import Home
-from roost.protocol.link import Measured, Start
+from roost.protocol.link import Attend, Dial, Measured, Start
 from roost.worker.errands import Errands
 from roost.worker.events import NEVER, Events
 from roost.worker.processes import Family
@@ -90,7 +90,7 @@ class Keeper:
     def report_start(self) -> None:
         self._start_due = time.monotonic() + HOLD_REPORTS_S
 
-    def report(self, message: Started | Measured | Ended) -> None:
+    def report(self, message: Started | Measured | Ended | Dial) -> None:
         if not self._reports:
             self._reports_due = time.monotonic() + HOLD_REPORTS_S
         self._reports.append(message)
@@ -140,8 +140,16 @@ class Keeper:
                 self.lease_until = message.until
             elif isinstance(message, Retire):
                 self._retire()
+            elif isinstance(message, Dial):
+                self._visit(message)
             else:
                 self._order(message)
+
+    def _visit(self, dial: Dial) -> None:
+        task, purpose = self._task, dial.purpose
+        assert isinstance(purpose, Attend)
+        if not (task and task.id == purpose.task and task.receive(dial.ticket, purpose.wish)):
+            self.report(dial)
 
     def _order(self, order: Order) -> None:
         if self._task and self._task.id == order.task:

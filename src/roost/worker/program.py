@@ -16,6 +16,7 @@ from functools import cache
 from roost.core.reports import TaskId
 from roost.home import Home
 from roost.protocol.launch import Launch, Stream
+from roost.worker.attach.surroundings import furnish, make_ssh
 from roost.worker.scratch import JOB_AD, MACHINE_AD, Scratch
 from roost.worker.trouble import Step, TroubleError, failure
 from roost.worker.wire import KEEPER_VARIABLE
@@ -27,12 +28,12 @@ THREAD_COUNTS = (
 )  # fmt: skip
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
-# A login profile may replace PATH, so the shell is told afterwards where Roost's commands are.
+# A login profile may replace PATH, so the shell is told afterwards where Roost's commands are, and where our `ssh` is.
 EXTEND_PATH = {
-    "sh": 'case ":$PATH:" in *:{0}:*) ;; *) PATH="$PATH":{0}; export PATH;; esac',
-    "csh": 'setenv PATH "$PATH":{0}',
-    "tcsh": 'setenv PATH "$PATH":{0}',
-    "fish": "set -gx PATH $PATH {0}",
+    "sh": ('case ":$PATH:" in *:{0}:*) ;; *) PATH="$PATH":{0}; export PATH;; esac', 'PATH={0}:"$PATH"'),
+    "csh": ('setenv PATH "$PATH":{0}', 'setenv PATH {0}:"$PATH"'),
+    "tcsh": ('setenv PATH "$PATH":{0}', 'setenv PATH {0}:"$PATH"'),
+    "fish": ("set -gx PATH $PATH {0}", "set -gx PATH {0} $PATH"),
 }
 
 
@@ -80,6 +81,7 @@ class Programs:
         self._login = login_variables()
         self._last_word = {"ROOST_HOME": home.path, KEEPER_VARIABLE: keeper}
         self._defaults: dict[int, dict[str, str]] = {}  # By number of cores.
+        self._ssh_folder = f"{scratch.folder}/bin"
         self._null = os.open(os.devnull, os.O_RDWR)
 
     def directory(self, launch: Launch) -> str:
@@ -102,11 +104,25 @@ class Programs:
             elif fact == "directory":
                 variables[name] = self.directory(launch)
             else:
-                variables[name] = self._write("nodes", "".join(f"{node}\n" * lines for node, lines in launch.nodes))
+                variables[name] = self.write("nodes", "".join(f"{node}\n" * lines for node, lines in launch.nodes))
+        if len(launch.nodes) > 1 or "node_file" in launch.facts.values():
+            furnish(variables, launch, commands_folder(), self.write)
+            if len(launch.nodes) > 1:
+                make_ssh(self._ssh_folder, commands_folder())
+                variables["PATH"] = f"{self._ssh_folder}:{variables['PATH']}"
         variables["TMPDIR"] = variables["TMP"] = variables["TEMP"] = scratch
         variables["ROOST_TASK"] = "{}.{}.{}.{}".format(*task)
         variables.update(self._last_word)
         return variables
+
+    def login_shell(self, launch: Launch) -> str:
+        return launch.login_shell or self._login["SHELL"]
+
+    def mend_path(self, shell: str, launch: Launch) -> str:
+        """A line for this shell to run after its profile."""
+        append, prepend = EXTEND_PATH.get(os.path.basename(shell), EXTEND_PATH["sh"])
+        line = append.format(shlex.quote(commands_folder()))
+        return f"{line}; {prepend.format(shlex.quote(self._ssh_folder))}" if len(launch.nodes) > 1 else line
 
     def stream_paths(self, launch: Launch) -> tuple[str, str]:
         """Where standard output and error are written on this node."""
@@ -118,11 +134,7 @@ class Programs:
         opened: list[int] = []
         try:
             variables = self.environment(task, launch)
-            directory = self.directory(launch)
-            try:
-                os.chdir(directory)
-            except OSError as error:
-                raise failure("directory", f"change to the folder '{directory}'", error) from None
+            enter(self.directory(launch))
             stdin_path = self._stdin_path(launch)
             stdout_path, stderr_path = self.stream_paths(launch)
             umask = launch.outputs.umask if launch.outputs else None
@@ -130,11 +142,11 @@ class Programs:
             stdin = self._open(opened, stdin_path, "input", os.O_RDONLY, None)
             stdout = self._open(opened, stdout_path, "output", write, umask)
             stderr = stdout if stderr_path == stdout_path else self._open(opened, stderr_path, "error", write, umask)
-            program = self._program(launch)
+            program = self.program(launch)
             argv = [program, *launch.arguments]
             if launch.login_shell is not None:
-                program = launch.login_shell or self._login["SHELL"]
-                opened.append(stdin := _shell_input(program, argv, stdin_path))
+                program = self.login_shell(launch)
+                opened.append(stdin := _shell_input(self.mend_path(program, launch), argv, stdin_path))
                 argv = ["-" + os.path.basename(program)]
             return spawn(program, argv, variables, (stdin, stdout, stderr), launch.nice)
         except ValueError as error:  # A NUL in some string, or "=" in a variable's name.
@@ -144,9 +156,9 @@ class Programs:
             for descriptor in opened:
                 os.close(descriptor)
 
-    def _program(self, launch: Launch) -> str:
+    def program(self, launch: Launch) -> str:
         if launch.script is not None:
-            return self._write("script", launch.script, 0o700)
+            return self.write("script", launch.script, 0o700)
         if launch.inputs and launch.inputs.executable:
             return f"{self._scratch.path}/{os.path.basename(launch.inputs.executable)}"
         return launch.command
@@ -167,11 +179,14 @@ class Programs:
             return stream.path
         return os.path.join(self.directory(launch), self._expand(stream.path))
 
-    def _write(self, name: str, text: str, mode: int = 0o644) -> str:
+    def write(self, name: str, text: str, mode: int = 0o644) -> str:
+        """Once for each task, whose processes may be reading it when the next one starts."""
         path = self._scratch.beside(name)
         try:
-            with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
+            with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
                 file.write(os.fsencode(text))
+        except FileExistsError:
+            pass
         except OSError as error:
             raise failure("node", f"write '{path}'", error) from None
         return path
@@ -198,24 +213,40 @@ class Programs:
         return descriptor
 
 
-def _shell_input(shell: str, argv: list[str], stdin_path: str) -> int:
+def enter(directory: str) -> None:
+    try:
+        os.chdir(directory)
+    except OSError as error:
+        raise failure("directory", f"change to the folder '{directory}'", error) from None
+
+
+def _shell_input(mend_path: str, argv: list[str], stdin_path: str) -> int:
     """As in Torque, the login shell reads the command on its standard input: that works with every kind of shell, and
     keeps it from replacing itself with the script, whose death by signal N it reports as 128 + N."""
-    extend_path = EXTEND_PATH.get(os.path.basename(shell), EXTEND_PATH["sh"]).format(shlex.quote(commands_folder()))
     descriptor = os.memfd_create("command")
-    os.pwrite(descriptor, os.fsencode(f"{extend_path}\n{shlex.join(argv)} < {shlex.quote(stdin_path)}\n"), 0)
+    os.pwrite(descriptor, os.fsencode(f"{mend_path}\n{shlex.join(argv)} < {shlex.quote(stdin_path)}\n"), 0)
     return descriptor
 
 
-def spawn(program: str, argv: list[str], variables: dict[str, str], streams: tuple[int, int, int], nice: int) -> int:
-    """Start a process in the current folder and in a process group of its own."""
+def spawn(
+    program: str,
+    argv: list[str],
+    variables: dict[str, str],
+    streams: tuple[int, int, int],
+    nice: int,
+    terminal: str = "",
+) -> int:
+    """Start a process in the current folder and in a process group of its own, or a session on `terminal`."""
     if nice:
         # Priority belongs to a thread and is inherited, and only root can regain it: spend a thread.
         with ThreadPoolExecutor(1, initializer=os.nice, initargs=(max(nice, 0),)) as thread:
-            return thread.submit(spawn, program, argv, variables, streams, 0).result()
+            return thread.submit(spawn, program, argv, variables, streams, 0, terminal).result()
     dup2 = os.POSIX_SPAWN_DUP2
     actions = ((dup2, streams[0], 0), (dup2, streams[1], 1), (dup2, streams[2], 2))
     try:
+        if terminal:  # The first that a session's leader opens becomes its controlling terminal.
+            opening = ((os.POSIX_SPAWN_OPEN, 0, terminal, os.O_RDWR, 0), *actions)
+            return os.posix_spawn(program, argv, variables, file_actions=opening, setsid=True)
         return os.posix_spawn(program, argv, variables, file_actions=actions, setpgroup=0)
     except OSError as error:
         step: Step = "node" if error.errno in (errno.EAGAIN, errno.ENOMEM) else "execute"

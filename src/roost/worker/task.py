@@ -14,7 +14,7 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from roost.core.orders import Freeze, Order, Recall, Relimit, Signal, Stop
 from roost.core.reports import Ended, Started, TaskId
@@ -28,6 +28,7 @@ from roost.worker.program import ad_files, has_program
 from roost.worker.trouble import TroubleError
 
 if TYPE_CHECKING:
+    from roost.worker.attach.visits import Visits
     from roost.worker.keeper import Keeper
 
 Cause = Literal["stopped", "recalled", "interrupted", "walltime", "cputime", "memory"]
@@ -35,6 +36,7 @@ Cause = Literal["stopped", "recalled", "interrupted", "walltime", "cputime", "me
 SHUTDOWN_GRACE_S = 3.0
 LINGER_S = 0.1  # For what a program leaves behind, such as the `tee` of its output, to finish by itself.
 STREAM_FLUSH_S = 2.0
+SESSION_WITHIN_S = 60.0  # For the submitter of an interactive job to attach.
 FIRST_MEASURE_S = 1.0
 LONGEST_MEASURE_GAP_S = 15.0
 LONGEST_LIMITED_GAP_S = 3.0
@@ -44,7 +46,9 @@ class Task:
     # Most tasks never change these.
     started: Started | None = None
     _sandbox: Sandbox | None = None
-    _pid = 0  # Of the program, while it runs.
+    _visits: Visits | None = None
+    _open = False  # To visitors.
+    pid = 0  # Of the program, while it runs.
     _status: int | None = None
     _cause: Cause | None = None  # Why we ended it, if we did.
     _stop_cause: Cause = "stopped"
@@ -84,6 +88,21 @@ class Task:
         if self._stop_at == NEVER and self._status is None:
             self._collect = False
         self._stop("interrupted" if self.started else "recalled", min(self.launch.grace_s, SHUTDOWN_GRACE_S))
+
+    def receive(self, ticket: str, wish: dict[str, Any]) -> bool:
+        """A visitor is waiting at the server. False means "not now"."""
+        if not self._visits:
+            from roost.worker.attach.visits import Visits  # Most keepers never have one.
+
+            self._visits = Visits(self._keeper, self)
+        return self._visits.receive(ticket, wish)
+
+    def admits(self, *, to_run: bool) -> bool:
+        return self._open and not (to_run and (self._cause or self._frozen_at is not None))
+
+    def abandon(self) -> None:
+        """An interactive job has no terminal. If its shell does not end by itself, it is stopped."""
+        self._stop("interrupted", self.launch.grace_s, self.launch.grace_s if self.pid else 0)
 
     def _stop(self, cause: Cause, grace_s: float, delay_s: float = 0) -> None:
         at = time.monotonic() + delay_s
@@ -126,18 +145,22 @@ class Task:
         self._began = time.monotonic()
         while True:
             self._status = None
-            if has_program(launch):
-                self._pid = self._keeper.programs.start(self.id, launch, append=append)
-                self._family.watch(self._pid, self._on_exit)
+            if has_program(launch) and not launch.interactive:
+                self.pid = self._keeper.programs.start(self.id, launch, append=append)
+                self._family.watch(self.pid, self.on_exit)
             if not self.started:
-                started.at, started.pid, self.started = time.time(), self._pid, started
+                started.at, started.pid, self.started = time.time(), self.pid, started
                 self._keeper.report_start()
-            group, streams = self._pid, []
+            group, streams = self.pid, []
             try:
                 if self._sandbox:
                     streams = [self._keeper.errands.start(work) for work in self._sandbox.live_streams()]
+                self._open = True
                 self._supervise()
+                if launch.stays and not self._asks_for_checkpoint():
+                    self._stay()
             finally:
+                self._open = False
                 if streams or not self._family.childless:
                     self._clear(group, streams)
             if not (self._sandbox and self._asks_for_checkpoint()):
@@ -147,8 +170,8 @@ class Task:
                 return
             append = True
 
-    def _on_exit(self, status: int) -> None:
-        self._pid, self._status = 0, status
+    def on_exit(self, status: int) -> None:
+        self.pid, self._status = 0, status
 
     def _asks_for_checkpoint(self) -> bool:
         code = None if self._status is None else os.waitstatus_to_exitcode(self._status)
@@ -160,21 +183,31 @@ class Task:
             now = time.monotonic()
             if self._cause or self._stop_at <= now:
                 wake_at = self._press(now)
-                if not self._pid:
+                if not self.pid:
                     return
             else:
                 wake_at = min(self._follow_freezes(now), self._watch_usage(now), self._stop_at)
             self._keeper.wait(wake_at)
 
+    def _stay(self) -> None:
+        """The program has exited, but the job may yet start processes here. There is nothing to be gentle with."""
+        while self._stop_at == NEVER:
+            now = time.monotonic()
+            self._keeper.wait(min(self._follow_freezes(now), self._watch_usage(now), self._stop_at))
+        if self._stop_cause != "stopped":
+            self._cause = self._stop_cause
+
     def _press(self, now: float) -> float:
         """Ask the program to stop, and later insist. Each of these steps returns when it next needs attention."""
         if not self._cause:
             self._cause = self._stop_cause
-            if now < self._kill_at and self.launch.login_shell is None and self._pid:
+            if now < self._kill_at and self.launch.login_shell is None and self.pid:
                 with contextlib.suppress(PermissionError):
-                    os.kill(self._pid, self.launch.stop_signal)  # It may want to stop its children in its own way.
+                    os.kill(self.pid, self.launch.stop_signal)  # It may want to stop its children in its own way.
             elif now < self._kill_at:
                 self._family.signal(self.launch.stop_signal)  # A login shell would not pass it on.
+            if self._visits:
+                self._visits.hang_up_terminals()
             self._thaw(now)
         if now < self._kill_at:
             return self._kill_at
@@ -212,6 +245,8 @@ class Task:
         return self._began + min(self._measure_at_s, NEVER if limits.wall_s is None else limits.wall_s)
 
     def _measure(self, wall_s: float) -> None:
+        if self.launch.interactive and not self.pid and wall_s > SESSION_WITHIN_S:
+            self.abandon()
         limits = self._limits
         self._family.measure(limits.memory_mb)
         self._disk_kb = max(self._disk_kb, self._keeper.scratch.size_kb())
@@ -235,6 +270,8 @@ class Task:
     def _clear(self, group: int, streams: list[Errand]) -> None:
         """See out whatever the program has left behind."""
         family, now = self._family, time.monotonic()
+        if self._visits:
+            self._visits.hang_up_terminals()
         self._thaw(now)
         patience_s = LINGER_S
         if self.launch.login_shell is not None and (self._cause or self._signalled):
@@ -249,8 +286,12 @@ class Task:
         if group and not family.childless:
             with contextlib.suppress(OSError):
                 os.killpg(group, signal.SIGKILL)  # One blow, which no quick succession of forks can dodge.
+        if self._visits:
+            self._visits.close()
         pause_s = 0.005
         while not family.childless:
+            if self._visits:
+                self._visits.dismiss()
             members = family.members()
             if not signal_each(members, signal.SIGKILL) and members:
                 print(f"keeper: {self.id} left processes that belong to another user: {members}", file=sys.stderr)

@@ -49,8 +49,8 @@ class Retire(Message):
     """Stop whatever is running, report it as interrupted, and exit once every end has been acknowledged."""
 
 
-FromKeeper = Holding | Started | Measured | Ended
-ToKeeper = Start | Order | Lease | Retire
+FromKeeper = Holding | Started | Measured | Ended | Dial  # A Dial comes back if its task cannot be visited now.
+ToKeeper = Start | Order | Lease | Retire | Dial
 Chore = Deliver | AppendLog | Mail | Discard | Dial
 ChoreResult = Delivered | LogWritten
 
