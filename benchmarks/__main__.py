@@ -19,8 +19,12 @@ from benchmarks import report
 from benchmarks.bench import CORES, Bench
 from benchmarks.chart import bar_chart
 from benchmarks.measurements import MEASUREMENTS
-from benchmarks.peers import Peer
+from benchmarks.peers import Peer, Scheduler
+from benchmarks.peers.existing import HTCondor, Torque
+from benchmarks.peers.hyperqueue import HyperQueue
+from benchmarks.peers.slurm import Slurm
 from benchmarks.peers.spawn import Spawn
+from benchmarks.peers.spooler import Spooler
 from benchmarks.peers.xargs import Xargs
 from benchmarks.race import RATE, ROOST
 from benchmarks.results import BenchmarkError, Result
@@ -38,10 +42,17 @@ def parse_arguments() -> argparse.Namespace:
     add("--scale", type=float, default=1, metavar="F", help="multiply all sizes; the targets are meant for 1")
     add("--json", type=Path, metavar="FILE", help="write every sample here")
     add("--chart", type=Path, metavar="FILE.svg", help=f"draw the rates of `{CHARTED}` here")
+    add("--hyperqueue", type=Path, default=Path(sys.executable), metavar="PYTHON", help="a Python that has its wheel")
+    add("--htcondor", type=Path, metavar="FOLDER", help="the commands of an HTCondor pool that runs on two cores")
+    add("--torque", type=Path, metavar="FOLDER", help="the commands of a Torque pool that runs on two cores")
+    add("--skip", action="append", default=[], type=str.lower, metavar="PEER", help="leave out a peer; may be repeated")
     arguments = parser.parse_args()
     arguments.names = arguments.names or list(MEASUREMENTS)
     if unknown := [name for name in arguments.names if name not in MEASUREMENTS]:
         parser.error(f"there is no measurement {unknown[0]!r}; choose from {', '.join(MEASUREMENTS)}")
+    optional = [peer.name.lower() for peer in all_peers(arguments) if isinstance(peer, Scheduler)]
+    if unknown := [name for name in arguments.skip if name not in optional]:
+        parser.error(f"cannot skip {unknown[0]!r}; choose from {', '.join(optional)}")
     if not 0 < arguments.scale <= 10:
         parser.error("--scale must be above 0 and at most 10")
     if arguments.repeats is not None and arguments.repeats < 1:
@@ -55,13 +66,16 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def all_peers(arguments: argparse.Namespace) -> list[Peer]:
-    return [Xargs(), Spawn()]
+    ours = [Xargs(), Spawn(), Spooler(), HyperQueue(arguments.hyperqueue), Slurm()]
+    return [*ours, HTCondor(arguments.htcondor), Torque(arguments.torque)]
 
 
 def run(arguments: argparse.Namespace) -> int:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:CORES])
     compileall.compile_dir(Path(roost.__file__).parent, quiet=1)
-    missing = {peer: peer.missing() for peer in all_peers(arguments)}
+    missing = {
+        peer: "as asked" if peer.name.lower() in arguments.skip else peer.missing() for peer in all_peers(arguments)
+    }
     bench = Bench([peer for peer, fix in missing.items() if not fix], arguments.scale, arguments.repeats)
     setting = {
         "Hardware": report.hardware(),
@@ -80,7 +94,7 @@ def run(arguments: argparse.Namespace) -> int:
         began = time.monotonic()
         try:
             results[name] = MEASUREMENTS[name](bench)
-        except (BenchmarkError, RoostError) as error:
+        except (BenchmarkError, RoostError, OSError) as error:
             data["failures"][name] = str(error)
             print(f"FAILED: {error}", flush=True)
         else:

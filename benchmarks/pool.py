@@ -60,7 +60,7 @@ class Pool:
         self._shell(node).run("roost", "down")
         for log in (self._root / node).glob("logs/*"):
             if "Traceback" in (text := log.read_text(errors="replace")):
-                raise BenchmarkError(f"{node} left this in {log.name}:\n{text[text.index('Traceback') :][:3000]}")
+                raise BenchmarkError(f"{node} left this in {log.name}:\n{text[text.rindex('Traceback') :][:3000]}")
 
     def invite(self) -> str:
         return self.run("roost", "invite").strip()

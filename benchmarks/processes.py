@@ -78,6 +78,8 @@ class Shell:
 def _stop(process: subprocess.Popen[str]) -> None:
     descendants = psutil.Process(process.pid).children(recursive=True)
     os.killpg(process.pid, signal.SIGTERM)
+    if process.stdin:
+        process.stdin.close()  # For those that read until the end, and ignore the signal.
     try:
         process.wait(GRACE_S)
     except subprocess.TimeoutExpired:
@@ -95,14 +97,28 @@ def hear(process: subprocess.Popen[str]) -> str:
 
 
 def ask(process: subprocess.Popen[str], question: str) -> str:
-    print(question, file=process.stdin, flush=True)
+    assert process.stdin
+    with contextlib.suppress(BrokenPipeError):  # `hear` says how it ended.
+        os.write(process.stdin.fileno(), f"{question}\n".encode())
     return hear(process)
 
 
+@dataclass
+class Watch:
+    seconds: float = 0  # Set at the end of the block.
+
+
+@contextlib.contextmanager
+def stopwatch() -> Iterator[Watch]:
+    watch, began = Watch(), time.perf_counter()
+    yield watch
+    watch.seconds = time.perf_counter() - began
+
+
 def seconds(action: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    action()
-    return time.perf_counter() - began
+    with stopwatch() as watch:
+        action()
+    return watch.seconds
 
 
 def wait_until(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks.bench import Bench
+from benchmarks.bench import CORES, Bench
 from benchmarks.peers import Peer
 from benchmarks.pool import LOG, Pool, cores, running_pool
 from benchmarks.results import Figure
@@ -44,10 +44,9 @@ class Costs:
 
 def race(bench: Bench, work: Work, costs: Costs, repeats: int) -> dict[str, Figure]:
     """Jobs per second, by the system's name."""
-    jobs = {peer.name: min(work.jobs, bench.scaled(peer.most_jobs or 10**9, work.slots)) for peer in bench.peers}
-    trials = {
-        peer.name: partial(peer_rate, peer, Work(work.command, jobs[peer.name], work.slots)) for peer in bench.peers
-    }
+    peers = [peer for peer in bench.peers if work.slots == CORES or not peer.own_slots]
+    jobs = {peer.name: min(work.jobs, bench.scaled(peer.most_jobs or 10**9, work.slots)) for peer in peers}
+    trials = {peer.name: partial(peer_rate, peer, Work(work.command, jobs[peer.name], work.slots)) for peer in peers}
     rates = bench.alternate({ROOST: partial(_roost_rate, work, costs), **trials}, repeats)
     notes = {name: f"given only {count:,} jobs" for name, count in jobs.items() if count < work.jobs}
     return {name: Figure(name, RATE, samples, notes.get(name, "")) for name, samples in rates.items()}

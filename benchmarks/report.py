@@ -6,6 +6,7 @@ import os
 import platform
 import re
 import tempfile
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,7 @@ def number(value: float) -> str:
 
 def as_text(result: Result) -> str:
     width = max(map(len, [figure.label for figure in result.figures] + [goal.label for goal in result.goals]))
-    lines = [result.method]
+    lines = textwrap.wrap(result.method, 120)
     lines += [f"  {figure.label:{width}}  {_figure(figure, result.baseline)}" for figure in result.figures]
     lines += [f"> {goal.label:{width}}  {_goal(goal)}" for goal in result.goals]
     return "\n".join(line.rstrip() for line in lines)

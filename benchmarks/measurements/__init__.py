@@ -4,11 +4,40 @@ from collections.abc import Callable
 from functools import partial
 
 from benchmarks.bench import Bench
-from benchmarks.measurements import million, throughput
+from benchmarks.measurements import (
+    commands,
+    crowded,
+    finished,
+    idle,
+    large_input,
+    latency,
+    listing,
+    million,
+    running,
+    separate,
+    shared_input,
+    steady,
+    throughput,
+    transfer,
+    utilisation,
+)
 from benchmarks.results import Result
 
 MEASUREMENTS: dict[str, Callable[[Bench], Result]] = {
     "throughput": throughput.measure,
-    "million-count": partial(million.measure, kind=million.BY_COUNT, repeats=1),
-    "million-items": partial(million.measure, kind=million.FROM_ITEMS, repeats=1),
+    "transfer": transfer.measure,
+    "utilisation": utilisation.measure,
+    "latency": latency.measure,
+    "commands": commands.measure,
+    "million-count": partial(million.measure, kind=million.BY_COUNT),
+    "million-items": partial(million.measure, kind=million.FROM_ITEMS),
+    "crowded": crowded.measure,
+    "running": running.measure,
+    "large-input": large_input.measure,
+    "steady": steady.measure,
+    "separate": separate.measure,
+    "listing": listing.measure,
+    "shared-input": shared_input.measure,
+    "idle": idle.measure,
+    "finished": finished.measure,
 }

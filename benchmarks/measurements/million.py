@@ -24,9 +24,9 @@ BY_COUNT = Kind("by count, no log", items=False)
 FROM_ITEMS = Kind("item file, with log", items=True)
 
 
-def measure(bench: Bench, kind: Kind, repeats: int) -> Result:
+def measure(bench: Bench, kind: Kind) -> Result:
     few, many = sizes = bench.scaled(100_000), bench.scaled(100_000) * 10
-    lives = bench.alternate({jobs: partial(_life_of_a_queue, kind, jobs) for jobs in sizes}, repeats)
+    lives = bench.alternate({jobs: partial(_life_of_a_queue, kind, jobs) for jobs in sizes}, repeats=3)
     result = Result(f"{few:,} and {many:,} jobs ({kind.name}) are queued with no worker, and removed after a restart.")
     for step, must in GROWTH.items():
         small, large = (Figure(f"{step}, {jobs:,}", "s", [life[step] for life in lives[jobs]]) for jobs in sizes)
@@ -63,7 +63,7 @@ def _life_of_a_queue(kind: Kind, jobs: int) -> dict[str, float]:
 
         found["condor_q"] = median(seconds(see_all) for _ in range(QUERIES))
         first_peak_mb = memory_mb(pool.server_pid, peak=True)
-        found["restart"] = seconds(lambda: (pool.run("roost", "restart"), see_all()))
+        found["restart"] = seconds(lambda: pool.run("roost", "restart")) + seconds(see_all)
         found["condor_rm -all"] = seconds(remove_all)
         found["condor_history ID"] = median(seconds(find_in_history) for _ in range(QUERIES))
         found["server's peak"] = max(first_peak_mb, memory_mb(pool.server_pid, peak=True))

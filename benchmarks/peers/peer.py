@@ -15,6 +15,7 @@ Runner = Callable[[Sequence[str], int], float]
 class Peer(ABC):
     name: str
     most_jobs: int | None = None  # A slow peer is given no more than this, at full scale.
+    own_slots = False  # We cannot set their number, so it takes part only where that is the number of cores.
 
     @abstractmethod
     def missing(self) -> str | None:
