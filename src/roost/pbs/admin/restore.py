@@ -25,8 +25,13 @@ def reopen(survey: Survey, restored: set[str]) -> Iterator[str]:
     barriers = {name: _barriers(survey, queue) for name, queue in queues.items()}
     default = survey.all("server")[0].settings.get("default_queue", "")
     ways = list(_ways(queues, default, set()))
-    # Of the ways to an execution queue, open the one that needs least.
-    way = min(ways, key=lambda names: sum(len(barriers[name]) for name in names), default=[])
+
+    def cost(way: list[str]) -> tuple[int, int]:
+        """A list of hosts is stale at a new site, but a list of people may still be meant."""
+        lists = [acl for name in way for _, acl in barriers[name]]
+        return len(lists) - lists.count("acl_hosts"), len(lists)
+
+    way = min(reversed(ways), key=cost, default=[])  # The last destination is usually the one for everybody.
     who = f"{survey.info['user']}@{survey.info['node']}"
     for name in (name for name in queues if name in restored):
         for switch, acl in barriers[name]:

@@ -88,7 +88,7 @@ class Session:
     def run_file(self, text: str) -> int:
         """It is a restore if it has the heading of a dump, or if it sets up both the server and queues."""
         self.from_file = True
-        status = self.run(text.split("\n"))
+        status = self.run(text.replace("\r", "\n").split("\n"))
         if self.changed["queue"] and (self.changed["server"] or listing.HEADINGS["queue"] in text):
             from roost.pbs.admin.restore import reopen
 
