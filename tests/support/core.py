@@ -2,6 +2,8 @@
 
 from itertools import count
 
+from msgspec.structs import replace
+
 from roost.core import admission, attempts, leases
 from roost.core.ad import JobAd
 from roost.core.description import Description, Part
@@ -45,7 +47,7 @@ class Core:
         step = self.step
         self.scheduler.run(step)
         self.store.commit(step)
-        self.notes += [it.note for it in step.logs]
+        self.notes += [replace(it.note, index=index) for it in step.logs for index in it.indices or [it.note.index]]
         self.step = Step(self.pool, self.now, self.uptime_s)
         return step.effects
 

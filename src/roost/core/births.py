@@ -6,11 +6,13 @@ and a slice at a time if each needs an entry in a log, so that a huge submission
 
 from roost.core.ad import JobAd
 from roost.core.job import Status, Submission
-from roost.core.journal import Journal
+from roost.core.journal import write_each
 from roost.core.notes import Submitted
 from roost.core.pool import Pool, Step
 
 SLICE = 10_000
+
+_NOTED = ("JobBatchName", "DAGNodeName", "SubmitEventUserNotes")
 
 
 def room_for(submission: Submission) -> int:
@@ -33,10 +35,7 @@ def give_birth(step: Step, submission: Submission) -> None:
         if layer.has("userlog"):
             stop = min(stop, start + SLICE - step.births)
             step.births += stop - start
-            for job in map(submission.newborn, range(start, stop)):
-                ad = JobAd(job)
-                facts = ad.text("JobBatchName"), ad.text("DAGNodeName"), ad.text("SubmitEventUserNotes")
-                Journal(step, job).write(Submitted, *facts)
+            write_each(step, submission, range(start, stop), Submitted, attributes=_NOTED)
         progress.born = stop
         extend_statuses(step.pool, submission, stop)
         step.submissions[submission.cluster] = submission

@@ -7,13 +7,13 @@ from collections.abc import Callable, Collection, Iterator
 from roost.core import lifecycle
 from roost.core.ad import JobAd
 from roost.core.job import Job, Status, Submission
-from roost.core.journal import Journal
+from roost.core.journal import write_each
 from roost.core.notes import Aborted
 from roost.core.pool import Pool, Step
 from roost.core.template import Layer
 
 SHORTEST_RUN = 100  # Fewer jobs than this are not worth a shared record.
-LONGEST_LOGGED_RUN = 5_000
+LONGEST_LOGGED_RUN = 10_000
 
 _WAITING = (Status.IDLE, Status.HELD)
 _RUNS = re.compile(b"%c{%d,}|%c{%d,}" % (Status.IDLE, SHORTEST_RUN, Status.HELD, SHORTEST_RUN))
@@ -56,8 +56,7 @@ def removable_runs(pool: Pool, submission: Submission) -> Iterator[range]:
 def remove_run(step: Step, submission: Submission, run: range, reason: str) -> None:
     job = submission.job(run.start)
     if job.layer.has("userlog"):
-        for ordinal in run:
-            Journal(step, submission.newborn(ordinal)).write(Aborted, reason)
+        write_each(step, submission, run, Aborted, reason)
     step.pool.set_statuses(submission, run, Status.GONE)
     submission.progress.failed += len(run)
     job.mark_removed(reason)

@@ -37,6 +37,7 @@ class Log(Struct, gc=False):
     path: str
     xml: bool
     note: Note
+    indices: range | None = None  # The same note is for each of these jobs.
 
 
 class Notify(Struct, gc=False):

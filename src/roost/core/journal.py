@@ -2,7 +2,7 @@
 
 from roost.core.ad import JobAd
 from roost.core.effects import Log, Notify
-from roost.core.job import Job
+from roost.core.job import Job, Submission
 from roost.core.notes import Note
 from roost.core.pool import Step
 
@@ -25,11 +25,25 @@ class Journal:
     def __bool__(self) -> bool:
         return self._path not in ("", "/dev/null")
 
-    def write(self, kind: type[Note], *facts: object, at: float | None = None) -> None:
+    def write(self, kind: type[Note], *facts: object, at: float | None = None, indices: range | None = None) -> None:
         if self:
             origin = self._job.submission.origin
             note = kind(origin.cluster, self._job.index, self._step.now if at is None else at, *facts)
-            self._step.logs.append(Log(origin.node, origin.owner, self._path, self._xml, note))
+            self._step.logs.append(Log(origin.node, origin.owner, self._path, self._xml, note, indices))
+
+
+def write_each(
+    step: Step, submission: Submission, ordinals: range, kind: type[Note], *facts: str, attributes: tuple[str, ...] = ()
+) -> None:
+    """A note for each of some untouched jobs of one layer. Its facts are those given, and then these attributes."""
+    first = submission.newborn(ordinals.start)
+    names = [name.lower() for name in ("UserLog", "UserLogUseXML", *attributes)]
+    if not JobAd(first).text("UserLog").startswith("/"):
+        names.append("iwd")
+    alike = len(ordinals) > 1 and not JobAd(first).varies(names)
+    indices = range(first.index, first.layer.index_of(ordinals.stop), first.layer.part.stride) if alike else None
+    for job in [first] if alike else map(submission.newborn, ordinals):
+        Journal(step, job).write(kind, *facts, *map(JobAd(job).text, attributes), indices=indices)
 
 
 def mail(step: Step, job: Job, event: str) -> None:

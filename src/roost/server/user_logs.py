@@ -61,7 +61,10 @@ class UserLogs:
     def add(self, logs: Iterable[Log]) -> None:
         texts: dict[tuple[str, str, str], list[str]] = {}
         for it in logs:
-            texts.setdefault((it.node, it.owner, it.path), []).append(render(it.note, address=self.address, xml=it.xml))
+            events = texts.setdefault((it.node, it.owner, it.path), [])
+            for index in it.indices or (it.note.index,):
+                it.note.index = index
+                events.append(render(it.note, address=self.address, xml=it.xml))
         for key, events in texts.items():
             file = LogFile(*key)
             if file not in self._backlogs:
