@@ -1,7 +1,7 @@
 """Give Roost and each peer the same command to run many times, in turns. Each turn has a fresh, warmed-up system."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from benchmarks.bench import CORES, Bench
@@ -42,19 +42,24 @@ class Costs:
         return sorted((figure for figure in figures if figure.median >= 1), key=lambda figure: -figure.median)
 
 
-def race(bench: Bench, work: Work, costs: Costs, repeats: int) -> dict[str, Figure]:
+def race(bench: Bench, work: Work, costs: Costs, repeats: int, *, same_slots: bool) -> dict[str, Figure]:
     """Jobs per second, by the system's name."""
-    peers = [peer for peer in bench.peers if work.slots == CORES or not peer.own_slots]
-    jobs = {peer.name: min(work.jobs, bench.scaled(peer.most_jobs or 10**9, work.slots)) for peer in peers}
-    trials = {peer.name: partial(peer_rate, peer, Work(work.command, jobs[peer.name], work.slots)) for peer in peers}
-    rates = bench.alternate({ROOST: partial(_roost_rate, work, costs), **trials}, repeats)
-    notes = {name: f"given only {count:,} jobs" for name, count in jobs.items() if count < work.jobs}
+    trials: dict[str, Callable[[], float]] = {ROOST: partial(_roost_rate, work, costs)}
+    notes = {}
+    for peer in bench.peers:
+        if same_slots and peer.own_slots:
+            continue
+        share = replace(work, slots=work.slots if same_slots else peer.fastest_slots)
+        if (most := peer.most_jobs(share.slots)) and (jobs := bench.scaled(most, least=work.slots)) < work.jobs:
+            share.jobs, notes[peer.name] = jobs, f"given only {jobs:,} jobs"
+        trials[peer.name] = partial(peer_rate, peer, share)
+    rates = bench.alternate(trials, repeats)
     return {name: Figure(name, RATE, samples, notes.get(name, "")) for name, samples in rates.items()}
 
 
 def peer_rate(peer: Peer, work: Work) -> float:
     with peer.start(work.slots) as run:
-        run(work.command, work.slots)
+        run(work.command, CORES)
         return work.jobs / run(work.command, work.jobs)
 
 

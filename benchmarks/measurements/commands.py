@@ -23,6 +23,7 @@ def measure(bench: Bench) -> Result:
         (growing.folder / "job.sh").write_text("#!/bin/sh\n#PBS -N job\n#PBS -l walltime=1:00\n/bin/true\n")
         trials = {
             PYTHON: partial(_time_ms, listed, sys.executable, "-c", "pass"),
+            "the same, without site": partial(_time_ms, listed, sys.executable, "-S", "-c", "pass"),
             "condor_q": partial(_time_ms, listed, "condor_q"),
             "qstat": partial(_time_ms, listed, "qstat"),
             "condor_submit": partial(_time_ms, growing, "condor_submit", str(growing.write(f"{TRUE}queue"))),

@@ -9,7 +9,7 @@ from benchmarks.results import Goal, Result
 
 def measure(bench: Bench) -> Result:
     work, costs = Work(["/bin/true"], bench.scaled(5_000), CORES), Costs()
-    rates = race(bench, work, costs, repeats=3)
+    rates = race(bench, work, costs, repeats=3, same_slots=False)
     goals = [Goal("Roost / xargs", rates[ROOST] / rates[Xargs.name], "x", "at least", 0.6, 1.0)]
     goals += [
         Goal(f"Roost / {peer.name}", rates[ROOST] / rates[peer.name], "x", "at least", 1.0)

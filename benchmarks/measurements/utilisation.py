@@ -12,7 +12,7 @@ def measure(bench: Bench) -> Result:
     work = Work(["/bin/sleep", str(JOB_S)], bench.scaled(2_000 // SLOTS) * SLOTS, SLOTS)
     shares = {
         name: Figure(name, "%", [100 * rate * JOB_S / SLOTS for rate in rates.samples], rates.note)
-        for name, rates in race(bench, work, Costs(), repeats=1).items()
+        for name, rates in race(bench, work, Costs(), repeats=1, same_slots=True).items()
     }
     return Result(
         f"{work.jobs:,} jobs that sleep {JOB_S} s, on {SLOTS} declared cores: the ideal time over the time taken.",

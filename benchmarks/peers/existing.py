@@ -18,11 +18,13 @@ from benchmarks.results import expect
 
 class Existing(Scheduler):
     own_slots = True
-    most_jobs = 200
     commands: ClassVar[tuple[str, ...]]
 
     def __init__(self, folder: Path | None) -> None:
         self._commands = folder.absolute() if folder else None
+
+    def most_jobs(self, slots: int) -> int:
+        return 100
 
     def missing(self) -> str | None:
         if self._commands and all((self._commands / command).exists() for command in self.commands):

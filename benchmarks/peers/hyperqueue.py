@@ -24,6 +24,9 @@ class HyperQueue(Scheduler):
     def __init__(self, python: Path) -> None:
         self._python = python.absolute()
 
+    def most_jobs(self, slots: int) -> int:
+        return 2_000
+
     def missing(self) -> str | None:
         with contextlib.suppress(OSError):
             if subprocess.run([self._python, "-c", VERSION], capture_output=True, check=False).returncode == 0:

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 
+from benchmarks.bench import CORES
 from benchmarks.processes import environment
 
 # Runs a command so many times, checks that each run succeeded, and gives the seconds from the first submission to
@@ -14,8 +15,12 @@ Runner = Callable[[Sequence[str], int], float]
 
 class Peer(ABC):
     name: str
-    most_jobs: int | None = None  # A slow peer is given no more than this, at full scale.
-    own_slots = False  # We cannot set their number, so it takes part only where that is the number of cores.
+    fastest_slots = CORES  # How many it declares where only the rate counts.
+    own_slots = False  # We cannot set their number, so it takes part nowhere else.
+
+    def most_jobs(self, slots: int) -> int | None:
+        """A slow peer is given no more than this, at full scale."""
+        return None
 
     @abstractmethod
     def missing(self) -> str | None:

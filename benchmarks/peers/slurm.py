@@ -1,6 +1,7 @@
 """Slurm, with its three daemons in a temporary folder and a network namespace.
 
-The settings follow its High Throughput Computing guide: nothing is accounted or confined, and it schedules at once.
+The settings follow its High Throughput Computing guide: nothing is accounted or confined, and no delay is asked for.
+Even so it refills free slots only once a second. So where only the rate counts, it declares enough to be bound by CPU.
 """
 
 import contextlib
@@ -20,7 +21,7 @@ TUNING = (
     "SelectType=select/cons_tres",
     "SelectTypeParameters=CR_CPU",
     "SchedulerType=sched/builtin",
-    "SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1",
+    "SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,default_queue_depth=1000",
     "ProctrackType=proctrack/pgid",
     "TaskPlugin=task/none",
     "JobAcctGatherType=jobacct_gather/none",
@@ -51,7 +52,10 @@ START_S = 60
 
 class Slurm(Scheduler):
     name = "Slurm"
-    most_jobs = 96
+    fastest_slots = 256
+
+    def most_jobs(self, slots: int) -> int:
+        return 4 * slots
 
     def missing(self) -> str | None:
         if not all(map(find, ("munged", "slurmctld", "slurmd", "sbatch"))):
@@ -60,7 +64,10 @@ class Slurm(Scheduler):
 
     def settings(self) -> str:
         version = Shell(Path(), environment()).run("slurmd", "-V").split()[-1]
-        return f"{version}, one job array with no output files, until its completion log is full; {' '.join(TUNING)}"
+        return (
+            f"{version}, one job array with no output files, until its completion log is full; it refills slots once a "
+            f"second, so for throughput it declares {self.fastest_slots} of them; {' '.join(TUNING)}"
+        )
 
     @contextlib.contextmanager
     def start(self, slots: int) -> Iterator[Runner]:

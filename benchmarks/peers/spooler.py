@@ -13,7 +13,9 @@ from benchmarks.results import expect
 
 class Spooler(Scheduler):
     name = "task-spooler"
-    most_jobs = 960  # It holds, and remembers, only about a thousand.
+
+    def most_jobs(self, slots: int) -> int:
+        return 960  # It holds, and remembers, only about a thousand.
 
     def missing(self) -> str | None:
         return None if find("tsp") else "apt install task-spooler"
