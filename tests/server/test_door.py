@@ -31,6 +31,9 @@ class MemoryVault(dict):
     put = dict.__setitem__
     delete = dict.pop
 
+    def under(self, prefix):
+        return {key: value for key, value in self.items() if key.startswith(prefix)}
+
 
 class Head:
     """A door on its own thread. What it accepts is handed to the test as a blocking socket."""
@@ -47,14 +50,17 @@ class Head:
         return asyncio.run_coroutine_threadsafe(coroutine, self.loop).result(60)
 
     def open(self, listen="127.0.0.1:0"):
-        async def accept(sock, node, is_worker):
+        async def accept(sock, member, is_worker):
             sock.settimeout(30)
-            self.callers.append((sock, node, is_worker))
+            self.callers.append((sock, member.name, is_worker))
 
         self.door = self.run(open_door(None, Settings(name="head", listen=listen), self.vault, accept))
 
+    def invite(self, lifetime_s=None):
+        return parse_token(self.door.token(self.door.credentials.invite("ada", lifetime_s)))
+
     def enrol(self, name="n2", credential="secret-of-n2", **changes):
-        token = msgspec.structs.replace(parse_token(self.door.invite()), **changes)
+        token = msgspec.structs.replace(self.invite(), **changes)
         membership = Membership(name, token.addresses, token.fingerprint, credential)
         self.run(dialling(membership, lambda dialler: dialler.enrol(token.secret)))
         return membership
@@ -180,7 +186,8 @@ def test_a_silent_peer_is_given_up(head, monkeypatch):
 def test_a_forgotten_node_is_cut_off_and_its_name_is_free(head):
     async def be_forgotten(dialler):
         websocket = await dialler.tunnel(is_worker=True)
-        head.door.forget("n2")
+        head.door.credentials.forget("n2")
+        head.door.cut_off("n2")
         assert [message async for message in websocket] == []
         await dialler.tunnel(is_worker=True)
 
@@ -210,7 +217,7 @@ def test_nothing_is_served_without_the_right_credential(head):
 
 
 def test_only_hashes_are_kept(head):
-    secret = parse_token(head.door.invite()).secret
+    secret = head.invite().secret
     head.enrol(secret=secret)
     assert "secret-of-n2" not in repr(head.vault)
     assert secret.hex() not in repr(head.vault)
@@ -237,6 +244,29 @@ def test_each_fault_in_joining_has_its_own_message(head, monkeypatch):
     monkeypatch.setattr(dial, "VERSION", 99)
     with pytest.raises(RoostError, match=r"version mismatch.*protocol 99"):
         head.enrol()
+
+
+def test_an_invitation_that_has_ended_lets_no_new_node_in_and_puts_none_out(head):
+    with pytest.raises(RoostError, match="token expired at"):
+        head.enrol(secret=head.invite(lifetime_s=-1).secret)
+    secret = head.invite().secret
+    head.enrol(secret=secret)
+    head.door.credentials.revoke_invitation(head.door.credentials.member("n2").invitation.id)
+    with pytest.raises(RoostError, match="token has been revoked"):
+        head.enrol("n3", secret=secret)
+    head.enrol(secret=secret)
+
+
+def test_a_revoked_node_needs_a_new_invitation_under_any_name(head):
+    secret = head.invite().secret
+    membership = head.enrol(secret=secret)
+    head.door.credentials.revoke_member(head.door.credentials.member("n2"))
+    with pytest.raises(RoostError, match="n2 has been revoked"):
+        head.run(dialling(membership, lambda dialler: dialler.tunnel(is_worker=True)))
+    for name in ("n2", "n3"):
+        with pytest.raises(RoostError, match="token has been revoked"):
+            head.enrol(name, secret=secret)
+    head.enrol(credential="another")
 
 
 def test_a_refusal_names_its_rule(head):

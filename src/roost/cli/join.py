@@ -24,7 +24,7 @@ from roost.protocol.token import TOKEN_LIMIT, Membership, Token, load_membership
 from roost.settings import load_settings, split_address
 
 
-def invite(_: Namespace) -> int:
+def invite(arguments: Namespace) -> int:
     home = Home.current()
     if not home.joined and not (home.used and load_settings(home).listen):
         raise RoostError(
@@ -32,7 +32,7 @@ def invite(_: Namespace) -> int:
             fix="run `roost up --listen 0.0.0.0:7667`, or any other port, and then `roost invite` again",
         )
     with Connection(home) as connection:
-        token = connection.call("invite")["token"]
+        token = connection.call("invite", lifetime_s=arguments.expires)["token"]
     print(token)
     hint("On each new machine, run `roost join -` and paste this. Whoever has it can run jobs as you.")
     if all(address.startswith(("127.", "[::1]", "localhost:")) for address in parse_token(token).addresses):

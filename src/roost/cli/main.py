@@ -29,6 +29,16 @@ def whole_number(text: str) -> int:
     return int(text)
 
 
+def lifetime_s(text: str) -> int | None:
+    word, units = text.strip().lower(), {"s": 1, "m": 60, "h": 3600, "d": 86400}
+    if word == "never":
+        return None
+    number, unit = word[:-1].strip(), word[-1:]
+    if not (unit in units and number.isdecimal() and len(number) < 7 and 0 < int(number) * units[unit] < 2**31):
+        raise argparse.ArgumentTypeError(f"expected a time such as 30m, 12h or 90d, or never, and got {text[:40]!r}")
+    return int(number) * units[unit]
+
+
 def is_static(text: str) -> bool:
     if text.lower() not in ("static", "dynamic"):
         raise argparse.ArgumentTypeError(f"expected static or dynamic, and got {text[:40]!r}")
@@ -91,7 +101,32 @@ SUBCOMMANDS = (
     Subcommand("down", "up:down", "Stop all that runs on this node. Interrupted jobs go back to the queue."),
     Subcommand("restart", "up:restart", "Restart this node's daemons. Jobs go on."),
     Subcommand("reconfig", "up:reconfig", "Read this node's settings again. Jobs go on."),
-    Subcommand("invite", "join:invite", "Print a token with which other machines can join."),
+    Subcommand(
+        "invite",
+        "join:invite",
+        "Print a token with which other machines can join.",
+        (
+            Option(
+                "--expires",
+                "how long the token works: such as 30m, 12h or 90d, or never (default: %(default)s)",
+                type=lifetime_s,
+                default="7d",
+                metavar="TIME",
+            ),
+        ),
+    ),
+    Subcommand(
+        "access",
+        "access:access",
+        "List the invitations, and the nodes that joined with them.",
+        (Option("--json", "print JSON, for programs", action="store_true"),),
+    ),
+    Subcommand(
+        "revoke",
+        "access:revoke",
+        "End an invitation, or shut a node out. Its jobs go elsewhere.",
+        (Option("name", "a node's name or an invitation's id, as `roost access` lists them", metavar="NAME"),),
+    ),
     Subcommand(
         "join",
         "join:join",

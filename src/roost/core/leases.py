@@ -96,6 +96,18 @@ def on_disconnected(node: Node) -> None:
         node.down = True
 
 
+def on_revoked(step: Step, node: Node) -> int:
+    """The node will never be heard again, so its jobs wait for no lease. Returns how many tasks it had."""
+    node.down, node.connected = True, False
+    step.effects.append(HangUp(node.name))
+    tasks = node.tasks()
+    for task, job in tasks:
+        if step.pool.running(task, node.name):
+            _log(step, job, task, ReconnectFailed, f"{node.name} has been revoked")
+            _give_up(step, job, task)
+    return len(tasks)
+
+
 def on_tick(step: Step) -> None:
     site = step.pool.site
     for node in step.pool.nodes.values():

@@ -28,6 +28,7 @@ WORKER_HEADER = "Roost-Worker"  # The caller is the relay's own user.
 INVITATION_HEADER = "Roost-Invitation"
 HOST_HEADER = "Roost-Host"
 # A refusal travels in headers, since the body of a refused WebSocket handshake cannot be read.
+CODE_HEADER = "Roost-Code"
 CAUSE_HEADER = "Roost-Cause"
 FIX_HEADER = "Roost-Fix"
 
@@ -91,7 +92,8 @@ class Dialler:
                         and error.headers
                         and CAUSE_HEADER in error.headers
                     ):
-                        raise RefusedError("denied", error.headers[CAUSE_HEADER], fix=error.headers[FIX_HEADER])
+                        said = error.headers
+                        raise RefusedError(said[CODE_HEADER], said[CAUSE_HEADER], fix=said[FIX_HEADER])
                     failures[attempts[task]] = error
         finally:
             for task in pending:

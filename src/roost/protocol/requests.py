@@ -172,6 +172,19 @@ class Configure(Request):
 class Invite(Request):
     """Gives `token`."""
 
+    lifetime_s: Natural | None = 7 * 86400  # None: for ever.
+
+
+class Access(Request):
+    """Gives `invitations` (`id`, `state`, `made_by`, `made_at`, `expires_at`) and the `nodes` that have joined (`name`,
+    `state`, `invitation`, `address`, `joined_at`)."""
+
+
+class Revoke(Request):
+    """Revoke an invitation, or a node and its invitation. Gives both, and the number of `tasks` taken off the node."""
+
+    name: str
+
 
 # After `{"ok": {}}`, these connections carry raw bytes.
 
@@ -226,5 +239,5 @@ class Download(Request):
 
 AnyRequest = (
     Info | Reserve | Submit | Jobs | Batches | Act | Wait | Explain | Slots | Nodes | Queues | Configure | Invite
-    | Link | Attach | Answer | FetchInputs | StreamOutput | Upload | Download
+    | Access | Revoke | Link | Attach | Answer | FetchInputs | StreamOutput | Upload | Download
 )  # fmt: skip

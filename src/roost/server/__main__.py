@@ -21,6 +21,7 @@ from roost.core import administration
 from roost.core.pool import Caller, Site
 from roost.errors import RefusedError, RoostError
 from roost.home import BACKLOG, Home, listen_unix
+from roost.server.credentials import Member
 from roost.server.desk import Desk
 from roost.server.engine import Engine
 from roost.server.patrol import patrol
@@ -87,9 +88,9 @@ class Server:
                 await reader.read(CHUNK)
                 await peer.refuse(RefusedError("denied", cause, fix="unset ROOST_HOME to use a pool of your own"))
 
-    async def _accept_remote(self, sock: socket.socket, node: str, is_worker: bool) -> None:
+    async def _accept_remote(self, sock: socket.socket, member: Member, is_worker: bool) -> None:
         reader, writer = await asyncio.open_unix_connection(sock=sock, limit=CHUNK)
-        await self._desk.serve(Peer(reader, writer, _owner_on(node), is_worker))
+        await self._desk.serve(Peer(reader, writer, _owner_on(member.name), is_worker))
 
 
 @cache

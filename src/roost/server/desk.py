@@ -13,7 +13,7 @@ from roost.core.codec import Decoder
 from roost.core.pool import Caller
 from roost.errors import RefusedError
 from roost.protocol import VERSION, requests
-from roost.server import acting, queries, workers
+from roost.server import access, acting, queries, workers
 from roost.server.engine import Engine
 from roost.server.peer import Peer
 from roost.server.queries import NO_ROW, Result, Rows
@@ -111,7 +111,11 @@ class Desk:
             case requests.Configure():
                 self._configure(caller, request)
             case requests.Invite():
-                result = {"token": self._invite(caller)}
+                result = access.invite(engine, self.door, caller, request)
+            case requests.Access():
+                result = access.listing(engine, caller)
+            case requests.Revoke():
+                result = access.revoke(engine, self.door, caller, request)
             case _:
                 await self._send_rows(peer, _LISTINGS[type(request)](engine, caller, request, result))
                 result |= self._info(caller)
@@ -156,15 +160,8 @@ class Desk:
         else:
             name = administration.configure_node(step, request.action, request.name, request.values)
             self._engine.commit()
-            if request.action == "delete" and self.door is not None:
-                self.door.forget(name)
-
-    def _invite(self, caller: Caller) -> str:
-        rights.require(rights.is_manager(self._engine.pool, caller), "a manager", "invite machines")
-        if self.door is None:
-            fix = "run `roost up --listen 0.0.0.0:9618` on the server first"
-            raise RefusedError("wrong_state", "this pool does not listen for other machines", fix=fix)
-        return self.door.invite()
+            if request.action == "delete":
+                access.forget(self._engine, self.door, name)
 
     def _info(self, caller: Caller) -> Result:
         pool = self._engine.pool

@@ -1,14 +1,11 @@
 """The door: the pool's one TCP port, through which other machines join and their relays call.
 
-A node makes up its own credential and shows it once with an invitation. The door then binds it to the node's name,
-and from there on the credential alone opens a tunnel. Only hashes of either are kept. Each tunnel reaches the server
-as one end of a socket pair, so nothing else in the server knows about TCP.
+`credentials` says who may pass. Each tunnel reaches the server as one end of a socket pair, so nothing else in the
+server knows about TCP.
 """
 
 import asyncio
 import errno
-import hashlib
-import hmac
 import ipaddress
 import logging
 import os
@@ -19,19 +16,21 @@ from typing import Any
 import psutil
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
+from aiohttp.typedefs import Handler
 
 from roost import __version__
-from roost.errors import RoostError
+from roost.errors import RefusedError, RoostError
 from roost.home import Home
 from roost.protocol import VERSION, dial
 from roost.protocol.token import Token
 from roost.protocol.tunnel import MESSAGE_LIMIT, carry
 from roost.server import door_key
+from roost.server.credentials import Credentials, Member
 from roost.server.door_rules import broken_rule
 from roost.settings import ADDRESS, NAME, Settings, join_address, split_address
 from roost.store.vault import Vault
 
-Accept = Callable[[socket.socket, str, bool], Awaitable[None]]
+Accept = Callable[[socket.socket, Member, bool], Awaitable[None]]
 
 IDLE_S = 15  # For a connection that asks for nothing.
 BACKLOG = 1024
@@ -45,6 +44,7 @@ log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info
 class Door:
     def __init__(self, settings: Settings, vault: Vault, accept: Accept) -> None:
         self.address = ""
+        self.credentials = Credentials(vault)
         self._settings = settings
         self._vault = vault
         self._accept = accept
@@ -53,7 +53,7 @@ class Door:
         if (key := vault.get("door/key")) is None:
             vault.put("door/key", key := door_key.make_key())
         self._key = key
-        app = web.Application()
+        app = web.Application(middlewares=[_refusals])
         app.add_routes([web.post(dial.JOIN_PATH, self._join), web.get(dial.TUNNEL_PATH, self._tunnel)])
         self._runner = web.AppRunner(app, access_log=None, logger=log, keepalive_timeout=IDLE_S, shutdown_timeout=1)
 
@@ -67,17 +67,14 @@ class Door:
         await self._runner.setup()
         await web.SockSite(self._runner, listener, ssl_context=door_key.tls_context(self._key), backlog=BACKLOG).start()
 
-    def invite(self) -> str:
-        secret = os.urandom(16)
-        self._vault.put(_invitation_key(secret.hex()), b"open")
+    def token(self, secret: bytes) -> str:
         host, port = split_address(self.address)
         bound = ipaddress.ip_address(self._bound)
         hosts = _own_hosts(ipv6=bound.version == 6) if bound.is_unspecified else [self._bound, host]
         addresses = [address for host in dict.fromkeys(hosts) if ADDRESS.fullmatch(address := join_address(host, port))]
         return str(Token(addresses, door_key.fingerprint(self._key), secret))
 
-    def forget(self, node_name: str) -> None:
-        self._vault.delete(_node_key(node_name))
+    def cut_off(self, node_name: str) -> None:
         for tunnel, name in self._tunnels.items():
             if name == node_name:
                 tunnel.cancel()
@@ -92,9 +89,11 @@ class Door:
         await self._runner.cleanup()
 
     async def _join(self, request: web.Request) -> web.Response:
-        name, proof = _identify(request)
-        if self._vault.get(_invitation_key(request.headers.get(dial.INVITATION_HEADER, ""))) is None:
-            raise _refusal("the server does not know this token", "run `roost invite` on the server for a new one")
+        name, credential = _identify(request)
+        if (held := self.credentials.holder(name, credential)) and not held.revoked:
+            return web.Response(status=204)  # A boot script repeats its join long after the token has expired.
+        secret = request.headers.get(dial.INVITATION_HEADER, "")
+        self.credentials.invitation(secret)
         address, host = request.remote or "", request.headers.get(dial.HOST_HEADER, "")
         address = address.removeprefix("::ffff:")  # An IPv4 caller, seen through an IPv6 socket.
         if rule := await broken_rule(self._settings.allow_join, address, host):
@@ -102,29 +101,27 @@ class Door:
                 f"the pool's rule {ascii(rule)[1:-1]} does not let this machine ({address}) join",
                 "change that rule on the server, and run `roost reconfig` there",
             )
-        if name.lower() == self._settings.name.lower() or self._vault.get(_node_key(name)) not in (None, proof):
+        invitation = self.credentials.invitation(secret)  # Again: it may have been revoked during the look-up.
+        other = None if self.credentials.holder(name, credential) else self.credentials.member(name)
+        if name.lower() == self._settings.name.lower() or (other and not other.revoked):
             raise _refusal(
                 f"the pool already has a node named {name}",
-                f"choose another with --name or, if that node is gone for good, run: qmgr -c 'delete node {name}'",
+                f"choose another with --name or, if that node is gone for good, run `roost revoke {name}`",
             )
-        self._vault.put(_node_key(name), proof)
+        self.credentials.enrol(name, credential, invitation, address)
+        log.info("%s has joined from %s, with the invitation %s", name, address, invitation.id)
         return web.Response(status=204)
 
     async def _tunnel(self, request: web.Request) -> web.WebSocketResponse:
-        name, proof = _identify(request)
-        if not hmac.compare_digest(self._vault.get(_node_key(name)) or b"", proof):
-            raise _refusal(
-                f"the server does not know the node {name}, which may have been deleted",
-                "run `roost invite` on the server, and `roost join` here",
-            )
+        member = self.credentials.admit(*_identify(request))
         websocket = web.WebSocketResponse(compress=False, max_msg_size=MESSAGE_LIMIT)
         tunnel = asyncio.current_task()
         assert tunnel
-        self._tunnels[tunnel] = name
+        self._tunnels[tunnel] = member.name
         try:
             await websocket.prepare(request)
             ours, theirs = socket.socketpair()
-            served = asyncio.ensure_future(self._accept(theirs, name, dial.WORKER_HEADER in request.headers))
+            served = asyncio.ensure_future(self._accept(theirs, member, dial.WORKER_HEADER in request.headers))
             self._served.add(served)
             served.add_done_callback(self._served.discard)
             await carry(ours, websocket)
@@ -143,8 +140,8 @@ async def open_door(home: Home, settings: Settings, vault: Vault, accept: Accept
     return door
 
 
-def _identify(request: web.Request) -> tuple[str, bytes]:
-    """The name that the caller claims, and the hash that binds its credential to that."""
+def _identify(request: web.Request) -> tuple[str, str]:
+    """The name that the caller claims, and its credential."""
     name, credential = request.headers.get(dial.NODE_HEADER, ""), request.headers.get("Authorization", "")
     if not (NAME.fullmatch(name) and credential):
         raise _refusal("this port serves the nodes of a Roost pool", "run `roost invite` on the server to add one")
@@ -155,19 +152,20 @@ def _identify(request: web.Request) -> tuple[str, bytes]:
             f"and this machine {ascii(release[:20])[1:-1]} (protocol {ascii(version[:20])[1:-1]})",
             "install the same release on both machines",
         )
-    return name, hashlib.sha256(os.fsencode(f"{name} {credential}")).digest()
+    return name, credential
 
 
-def _refusal(cause: str, fix: str) -> web.HTTPException:
-    return web.HTTPForbidden(headers={dial.CAUSE_HEADER: cause, dial.FIX_HEADER: fix}, text=f"{cause}\n{fix}\n")
+def _refusal(cause: str, fix: str) -> RefusedError:
+    return RefusedError("denied", cause, fix=fix)
 
 
-def _node_key(name: str) -> str:
-    return f"door/node/{name.lower()}"
-
-
-def _invitation_key(secret: str) -> str:
-    return f"door/invitation/{hashlib.sha256(os.fsencode(secret)).hexdigest()}"
+@web.middleware
+async def _refusals(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except RefusedError as error:
+        headers = {dial.CODE_HEADER: error.code, dial.CAUSE_HEADER: error.cause, dial.FIX_HEADER: error.fix}
+        raise web.HTTPForbidden(headers=headers, text=f"{error}\n") from None
 
 
 def _listen(host: str, port: int, *, kept: bool) -> socket.socket:

@@ -1,0 +1,81 @@
+"""A manager's requests about who may join: invite, list and revoke."""
+
+import logging
+from typing import TYPE_CHECKING
+
+from roost.core import leases, rights
+from roost.core.pool import Caller
+from roost.errors import RefusedError
+from roost.protocol import requests
+from roost.server.credentials import Credentials
+from roost.server.engine import Engine
+from roost.server.queries import Result
+
+if TYPE_CHECKING:
+    from roost.server.door import Door
+
+log = logging.getLogger(__name__)
+
+
+def invite(engine: Engine, door: "Door | None", caller: Caller, request: requests.Invite) -> Result:
+    rights.require(rights.is_manager(engine.pool, caller), "a manager", "invite machines")
+    if door is None:
+        fix = "run `roost up --listen 0.0.0.0:7667` on the server first"
+        raise RefusedError("wrong_state", "this pool does not listen for other machines", fix=fix)
+    return {"token": door.token(door.credentials.invite(caller.user, request.lifetime_s))}
+
+
+def listing(engine: Engine, caller: Caller) -> Result:
+    rights.require(rights.is_manager(engine.pool, caller), "a manager", "list invitations")
+    credentials = Credentials(engine.store.vault)
+    return {
+        "invitations": [
+            {"id": it.id, "state": it.state, "made_by": it.made_by, "made_at": it.made_at, "expires_at": it.expires_at}
+            for it in credentials.invitations()
+        ],
+        "nodes": [
+            {
+                "name": it.name,
+                "state": "revoked" if it.revoked else "member",
+                "invitation": it.invitation.id,
+                "address": it.address,
+                "joined_at": it.joined_at,
+            }
+            for it in credentials.members()
+        ],
+    }
+
+
+def revoke(engine: Engine, door: "Door | None", caller: Caller, request: requests.Revoke) -> Result:
+    rights.require(rights.is_manager(engine.pool, caller), "a manager", "revoke nodes and invitations")
+    credentials = Credentials(engine.store.vault)
+    member = credentials.member(request.name)
+    if member is None and any(it.id == request.name for it in credentials.invitations()):
+        credentials.revoke_invitation(request.name)
+        log.info("%s has revoked the invitation %s", caller.user, request.name)
+        return {"invitation": request.name, "node": None, "tasks": 0}
+    member = member or credentials.member(_full_name(engine, request.name))
+    if member is None:
+        raise RefusedError("busy", f"{request.name} has no credential: it is the server, or has never joined")
+    credentials.revoke_member(member)
+    log.info("%s has revoked the node %s", caller.user, member.name)
+    if door is not None:
+        door.cut_off(member.name)
+    node = engine.pool.nodes.get(member.name)
+    tasks = leases.on_revoked(engine.step(), node) if node else 0
+    return {"invitation": member.invitation.id, "node": member.name, "tasks": tasks}
+
+
+def forget(engine: Engine, door: "Door | None", name: str) -> None:
+    """A node has been deleted. Unlike a revoked one, it may join again with the token that it has."""
+    Credentials(engine.store.vault).forget(name)
+    if door is not None:
+        door.cut_off(name)
+
+
+def _full_name(engine: Engine, name: str) -> str:
+    try:
+        return engine.pool.node_named(name).name
+    except RefusedError as error:
+        error.fix = "`roost access` lists the nodes and the invitations"
+        raise
