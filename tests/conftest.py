@@ -1,6 +1,9 @@
 """Fixtures for all tests: a shared pool of three 2-core nodes, private pools, and shells that talk to them."""
 
 import contextlib
+import os
+import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -12,6 +15,9 @@ from tests.support.shell import Shell
 PATIENCE_S = 30
 
 pytest_plugins = ["tests.support.condor", "tests.support.pbs"]
+
+# The commands under test come first on PATH, whether or not their environment is activated.
+os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
