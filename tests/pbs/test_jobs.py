@@ -162,3 +162,8 @@ def test_nonsense_in_a_jobs_attributes_breaks_no_listing(pbs, sh):
         sh(f"condor_qedit {pbs.number(job)} " + " ".join(f"{name} {value}" for name in (*names, "WallTimeLimit")))
         assert all(job in sh(f"qstat {flags} {job}").stdout for flags in ("-ans", "-x", "-F json"))
         sh(f"qalter -o out -v A=1 -l mem=1gb {job}")
+
+
+def test_a_property_that_no_node_has_is_named_plainly(pbs):
+    for request in ("nodes=1:bigmem", "feature=bigmem"):
+        assert 'name or property "bigmem", and no node has it' in pbs.refused(f"qsub -l {request}")[1]

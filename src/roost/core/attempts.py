@@ -4,7 +4,7 @@ Every report names its attempt. Workers repeat a report until it is acknowledged
 after its job has gone elsewhere, so a report on anything but a live task of the current attempt changes nothing.
 """
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from roost.core import dependencies, lifecycle, limits, verdicts
 from roost.core.ad import JobAd
@@ -12,7 +12,7 @@ from roost.core.effects import Begin, Tell
 from roost.core.job import Attempt, Job, LastRun, Share, Stopping
 from roost.core.journal import Journal, mail
 from roost.core.notes import Executing, Grew, Transfer
-from roost.core.orders import Acknowledge
+from roost.core.orders import Acknowledge, Relimit
 from roost.core.pool import Pool, Step
 from roost.core.reports import Ended, Started, TaskId, Trouble, Usage
 
@@ -41,17 +41,31 @@ def occupy(pool: Pool, job: Job) -> None:
 
 
 def on_started(step: Step, node: str, report: Started) -> None:
-    if (job := step.pool.running(report.task, node)) and _start(step, job, report):
+    if not (job := step.pool.running(report.task, node)):
+        return
+    if _start(step, job, report):
+        step.save(job)
+    if (attempt := job.attempt) and len(attempt.shares) > 1:
+        attempt.shares[report.task[3]].begun = True
+        _stop_the_others(step, job, attempt)
         step.save(job)
 
 
 def on_measured(step: Step, node: str, task: TaskId, usage: Usage) -> None:
     """Not stored: the figures would be stale after a restart, and the next ones are on their way."""
     job = step.pool.running(task, node)
-    if job and job.last and job.attempt and job.attempt.started and task[3] == 0:
-        before, job.last.usage = job.last.usage, usage
-        if usage.memory_kb > before.memory_kb * 1.1:
-            Journal(step, job).write(Grew, usage)
+    if not (job and job.last and job.attempt and job.attempt.started):
+        return
+    if len(shares := job.attempt.shares) > 1:
+        shares[task[3]].usage = usage
+        usage = _total(shares)
+        if task[3] > 0 and shares[0].live and (allowed := verdicts.limits_of(JobAd(job))).cpu_s is not None:
+            others = _total(shares[1:])
+            allowed = replace(allowed, others_cpu_s=others.user_s + others.system_s)
+            step.effects.append(Tell(shares[0].node, Relimit(job.task(0), allowed)))
+    before, job.last.usage = job.last.usage, usage
+    if usage.memory_kb > before.memory_kb * 1.1:
+        Journal(step, job).write(Grew, usage)
 
 
 def on_checkpointed(step: Step, job: Job) -> None:
@@ -81,10 +95,9 @@ def end_task(step: Step, job: Job, report: Ended) -> None:
 
     if attempt.end is None and (rank == 0 or report.cause not in ("exited", "stopped")):
         attempt.end = replace(report, started=None, archive=None)
-        _stop_the_others(step, job, attempt, report)
-    if rank > 0:
-        attempt.others_user_s += report.usage.user_s
-        attempt.others_system_s += report.usage.system_s
+    _stop_the_others(step, job, attempt)
+    if len(attempt.shares) > 1 and report.usage.wall_s:
+        share.usage = report.usage
     if not attempt.live:
         step.pool.use(limits.limits_of(job, attempt.concurrency), -1)
         _add_up(step, job, attempt)
@@ -133,18 +146,26 @@ def _start(step: Step, job: Job, report: Started) -> bool:
     return True
 
 
-def _stop_the_others(step: Step, job: Job, attempt: Attempt, report: Ended) -> None:
-    if not attempt.live or attempt.stopping is not None:
+def _stop_the_others(step: Step, job: Job, attempt: Attempt) -> None:
+    if (report := attempt.end) is None or not attempt.live or attempt.stopping is not None:
         return
     ad, node = JobAd(job), attempt.shares[report.task[3]].node
     if report.cause not in verdicts.OWN_ENDS:
         lifecycle.stop(step, job, lifecycle.stopping(step, job, f"the job's part on {node} could not go on"))
     elif ad.integer("JobUniverse") != PARALLEL_UNIVERSE:
         lifecycle.stop(step, job, Stopping(step.now, "the job has ended", grace_s=1))
+    elif any(share.live and not share.begun for share in attempt.shares):
+        return  # A quick first program must not cheat a slower node of its run.
     elif ad.text("ParallelShutdownPolicy").upper() != "WAIT_FOR_ALL":
         order = lifecycle.stopping(step, job, "the job has ended")
         order.collect, order.checkpoint, order.delay_s = True, False, STRAGGLER_S
         lifecycle.stop(step, job, order)
+
+
+def _total(shares: list[Share]) -> Usage:
+    """What these shares have used together, in the running time of the first."""
+    figures = [astuple(share.usage or Usage()) for share in shares]
+    return replace(Usage(*map(sum, zip(*figures, strict=True))), wall_s=(shares[0].usage or Usage()).wall_s)
 
 
 def _add_up(step: Step, job: Job, attempt: Attempt) -> None:
@@ -156,11 +177,10 @@ def _add_up(step: Step, job: Job, attempt: Attempt) -> None:
         attempt.frozen_at = None
     if attempt.started is None or last is None:
         return
-    if end.task[3] != 0 or end.usage.wall_s == 0:  # The report is not the program's own, so its last figures stand.
-        end.usage = last.usage
     if len(attempt.shares) > 1:
-        user_s, system_s = end.usage.user_s + attempt.others_user_s, end.usage.system_s + attempt.others_system_s
-        end.usage = replace(end.usage, user_s=user_s, system_s=system_s)
+        end.usage = _total(attempt.shares)
+    elif end.usage.wall_s == 0:  # The report is not the keeper's own, so its last figures stand.
+        end.usage = last.usage
     last.usage, last.cause, last.exit_code, last.signal = end.usage, end.cause, end.exit_code, end.signal
     job.wall_s += max(0.0, end.at - last.started_at)
     job.user_s += end.usage.user_s

@@ -84,6 +84,9 @@ class Share(Struct, omit_defaults=True):
     cores: list[int] = []
     lines: int = 1  # In the node file.
     live: bool = True
+    # Kept only if the attempt has several shares.
+    begun: bool = False
+    usage: Usage | None = None
     # Outputs that have not been delivered: a small archive is kept here, and a large one in the spool.
     archive: bytes | None = None
     spooled: bool = False
@@ -108,8 +111,6 @@ class Attempt(Struct, omit_defaults=True):
     frozen_at: float | None = None
     frozen_by_machine: bool = False
     end: Ended | None = None  # The report that decides: rank 0's, or the first failure.
-    others_user_s: float = 0  # CPU time of the ranks after the first.
-    others_system_s: float = 0
     delivering: bool = False
 
     @property

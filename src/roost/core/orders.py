@@ -12,6 +12,7 @@ class Limits(Struct, omit_defaults=True, frozen=True, gc=False):
     wall_s: float | None = None
     cpu_s: float | None = None
     memory_mb: int | None = None  # Resident, over all its processes.
+    others_cpu_s: float = 0  # What the job has used on its other nodes, which counts against `cpu_s`.
 
 
 class Stop(Struct, tag=True, omit_defaults=True):

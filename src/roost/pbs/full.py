@@ -32,6 +32,8 @@ _VERBATIM = {
     "job_radix": "PbsRadix",
     "jobtype": "PbsPrologue",
     "sandbox": "PbsSandbox",
+    "stagein": "PbsStageIn",
+    "stageout": "PbsStageOut",
     "x": "PbsExtensions",
 }
 _PRO_NAMES = {"exit_status": "Exit_status", "start_time": "stime", "comp_time": "obittime", "start_count": "run_count"}

@@ -6,8 +6,11 @@ request, and `roost.pbs.wishes` gathers them.
 
 from __future__ import annotations
 
+import os
+import re
 import time
 
+from roost.core.words import join_words
 from roost.errors import InputError, quote
 from roost.pbs import units
 from roost.pbs.fields import expression, literal
@@ -108,8 +111,6 @@ def _checkpoint(value: str) -> Attributes:
 def _arguments(value: str) -> Attributes:
     import shlex
 
-    from roost.core.words import join_words
-
     try:
         return {"Arguments": join_words(shlex.split(value))}
     except ValueError as error:
@@ -121,6 +122,22 @@ def _umask(value: str) -> Attributes:
     if not units.is_number(value) or (octal and set(value) & set("89")) or int(value, 8 if octal else 10) > 0o777:
         raise InputError(f"cannot read {quote(value)} as a umask", fix="write it in octal with a leading 0, as in 022")
     return {"OutputUmask": int(value, 8 if octal else 10)}
+
+
+def _staging(attribute: str) -> Reader:
+    def read(value: str) -> Attributes:
+        home, words = os.path.expanduser("~"), []
+        for item in value.split(","):
+            if not (match := re.fullmatch(r"(.+?)@[\w.@-]+:(.+)", item.strip())):
+                fix = "write LOCAL@HOST:REMOTE, such as /tmp/data@head:project/data, joined by commas"
+                raise InputError(f"cannot read {quote(item)} as a file to copy", fix=fix)
+            if set(item) & set("*?"):
+                raise InputError(f"{quote(item)} has a wildcard", fix="name each file, or their folder")
+            remote = re.sub(r"^(?:~|\$HOME|\$\{HOME\})(?:/+|\Z)", "", match[2])
+            words += [match[1], remote if remote.startswith("$") else os.path.join(home, remote)]
+        return {attribute: join_words(words), f"Pbs{attribute}": value}
+
+    return read
 
 
 def _truth(attribute: str) -> Reader:
@@ -198,7 +215,7 @@ ALTERING = (
     JobOption("t", "indices", "Change only these elements of an array; %LIMIT changes how many run at once."),
 )
 
-_COPYING = "Roost does not stage files for PBS jobs: copy them in the script, or use condor_submit."
+_STAGING = "the other end is the node where the job was submitted, and nothing is deleted afterwards"
 
 # What follows -W.
 ATTRIBUTES = {row.name: row for row in (
@@ -214,8 +231,10 @@ ATTRIBUTES = {row.name: row for row in (
     JobOption("max_run_subjobs", "count", "The same as %LIMIT after an array's indices."),
     JobOption("sandbox", "place", "Recorded, with a warning: the job starts in the home folder, or at -d.",
               _text("PbsSandbox"), DIFFERENT, "the job starts in the home folder; $TMPDIR is private to it"),
-    JobOption("stagein", "files", _COPYING, None, ABSENT),
-    JobOption("stageout", "files", _COPYING, None, ABSENT),
+    JobOption("stagein", "files", f"Copy LOCAL@HOST:REMOTE,... to the job's first node before it starts; {_STAGING}.",
+              _staging("StageIn"), DIFFERENT, _STAGING),
+    JobOption("stageout", "files", f"Copy LOCAL@HOST:REMOTE,... from that node when the job ends; {_STAGING}.",
+              _staging("StageOut"), DIFFERENT, _STAGING),
     JobOption("umask", "mask", "The umask of the output files; by default 077.", _umask),
     JobOption("x", "extensions", "Moab's extensions. NACCESSPOLICY:SINGLEJOB takes whole nodes; the rest is recorded.",
               _extensions, DIFFERENT, "of Moab's extensions only NACCESSPOLICY:SINGLEJOB has an effect"),

@@ -1,5 +1,6 @@
 """Why a job is not running, in words. It asks the scheduler the questions that the scheduler asks itself, in order."""
 
+import re
 from collections import Counter
 from datetime import datetime
 from typing import Any
@@ -21,6 +22,8 @@ from roost.scheduling.scheduler import Scheduler
 from roost.scheduling.shapes import Want
 
 _UNITS = {"cpus": "cores", "memory": "MB of memory", "disk": "KB of disk", "gpus": "GPUs"}
+# Users who ask for a node by a word never wrote the clause that this becomes.
+_NAME_OR_PROPERTY = re.compile(r'\(?TARGET\.Machine == ("[^"]{0,200}") \|\| .* member\(\1, ?TARGET\.Properties\)\)?')
 
 
 def why_waiting(scheduler: Scheduler, job: Job, now: float) -> tuple[str, str] | None:
@@ -114,6 +117,9 @@ def _describe(want: Want, obstacle: Obstacle, slots: int) -> str:
             most = max(slot.total.get(resource, 0) for slot in want.obstacles)
             unit = _UNITS.get(resource, f"of the resource {resource}")
             return f"it asks for {amount} {unit}, too much for {some} (the largest has {most})"
+        case Unmet(clause) if name := _NAME_OR_PROPERTY.fullmatch(clause):
+            lacking = "no node has it" if slots == len(want.obstacles) else f"{some} lack it"
+            return f"it asks for the node name or property {name[1]}, and {lacking} (`pbsnodes` lists them)"
         case Unmet(clause):
             return f"the requirement {clause[:200]} is not true of {some}"
         case Unreadable(attribute):

@@ -8,6 +8,7 @@ import re
 import signal
 from collections.abc import Iterable
 from functools import lru_cache
+from string import Template
 from typing import TypeVar, cast, get_args
 from weakref import WeakKeyDictionary
 
@@ -161,7 +162,12 @@ class _Task:
                 self.job.has_checkpoint,
                 self._list("TransferCheckpoint"),
             )
-        if self.transfers or launch.stdout.via != "direct" or launch.stderr.via != "direct":
+        else:
+            launch.stage_in = [(os.path.relpath(path, "/"), place) for place, path in self._staged("StageIn")]
+            launch.stage_out = [(name, place) for name, place, _ in self._staged_out()]
+            if launch.stage_in:
+                launch.inputs = Inputs("/", paths=[name for name, _ in launch.stage_in], preserve_paths=True)
+        if self.transfers or launch.stage_out or launch.stdout.via != "direct" or launch.stderr.via != "direct":
             launch.outputs = self.outputs()
         return launch
 
@@ -174,7 +180,25 @@ class _Task:
             outputs.remaps = _remaps(self._text("TransferOutputRemaps"))
             if ad.text("WhenToTransferOutput").upper() == "ON_SUCCESS":
                 outputs.only_on_exit_code = ad.integer("JobSuccessExitCode") or 0
+        elif staged := self._staged_out():
+            outputs.remaps = {name: path for name, _, path in staged}
+            outputs.paths, outputs.preserve_paths = list(outputs.remaps), True
         return outputs
+
+    def _staged(self, attribute: str) -> list[tuple[str, str]]:
+        """Pairs of a place on the execute node and a path on the submit node. The node fills in its own variables."""
+        if not (text := self.ad.text(attribute)):
+            return []
+        variables = {name: value for name, value in self._environment().items() if name not in ("HOME", "TMPDIR")}
+        words = [Template(word).safe_substitute(variables) for word in split_words(text, strict=False)]
+        return [(place, os.path.join(self.folder, path)) for place, path in zip(words[::2], words[1::2], strict=False)]
+
+    def _staged_out(self) -> list[tuple[str, str, str]]:
+        """Each also gets a name to travel under, which ends as its own in case its destination is a folder."""
+        return [
+            (f".staged/{number}/{os.path.basename(os.path.normpath('/' + place)) or 'folder'}", place, path)
+            for number, (place, path) in enumerate(self._staged("StageOut"))
+        ]
 
     def _stream(self, name: str) -> Stream:
         ad, path = self.ad, self._text(name)

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from roost.core.orders import Freeze, Order, Recall, Relimit, Signal, Stop
 from roost.core.reports import Ended, Started, TaskId
-from roost.protocol.launch import Launch
+from roost.protocol.launch import Launch, Outputs
 from roost.protocol.link import Measured
 from roost.worker.errands import Errand
 from roost.worker.events import NEVER
@@ -255,7 +255,8 @@ class Task:
         limited = limits.cpu_s is not None or limits.memory_mb is not None
         longest_gap_s = LONGEST_LIMITED_GAP_S if limited else LONGEST_MEASURE_GAP_S
         self._measure_at_s = wall_s + min(max(wall_s / 4, FIRST_MEASURE_S), longest_gap_s)
-        if limits.cpu_s is not None and (cpu_s := usage.user_s + usage.system_s) > limits.cpu_s:
+        cpu_s = usage.user_s + usage.system_s + limits.others_cpu_s
+        if limits.cpu_s is not None and cpu_s > limits.cpu_s:
             self._exceed("cputime", "cput", math.ceil(cpu_s), int(limits.cpu_s))
         elif limits.memory_mb is not None and usage.memory_kb > limits.memory_mb * 1024:
             self._exceed("memory", "mem", f"{math.ceil(usage.memory_kb / 1024)}mb", f"{limits.memory_mb}mb")
@@ -306,9 +307,12 @@ class Task:
             else:
                 ended.exit_code = os.WEXITSTATUS(status)
         if self._notice:
-            _, stderr = self._keeper.programs.stream_paths(self.launch)
-            with contextlib.suppress(OSError), open(os.open(stderr, os.O_WRONLY | os.O_NONBLOCK), "ab") as file:
-                file.write(os.fsencode(self._notice.removesuffix("\n") + "\n"))
+            self._add_to_stderr(self._notice)
+
+    def _add_to_stderr(self, line: str) -> None:
+        _, stderr = self._keeper.programs.stream_paths(self.launch)
+        with contextlib.suppress(OSError), open(os.open(stderr, os.O_WRONLY | os.O_NONBLOCK), "ab") as file:
+            file.write(os.fsencode(line.removesuffix("\n") + "\n"))
 
     # Files
 
@@ -322,6 +326,11 @@ class Task:
 
         if self.launch.inputs:
             fetch(partial(sandbox.fetch_inputs, self.launch.inputs))
+        if self.launch.stage_in and self._stop_at == NEVER:
+            from roost.worker.staging import stage_in  # Few jobs stage files.
+
+            variables = self._keeper.programs.environment(self.id, self.launch)
+            fetch(partial(stage_in, self.launch, started.scratch, variables))
         sandbox.take_stock()
         if self.launch.restore_checkpoint and self._stop_at == NEVER:
             fetch(sandbox.fetch_checkpoint)
@@ -335,13 +344,25 @@ class Task:
         if not self.launch.outputs:
             return
         if wanted():
-            parcel = sandbox.outputs(self.launch.outputs, ended.exit_code)
+            outputs = self._stage_out() if self.launch.stage_out else self.launch.outputs
+            parcel = sandbox.outputs(outputs, ended.exit_code)
             ended.archive = parcel.inline()
             ended.uploaded = ended.archive is None and self._upload(partial(parcel.upload, "outputs"), wanted)
             if ended.uploaded or ended.archive is not None:
                 ended.bytes_out, ended.trouble = parcel.size, None if self._cause else parcel.trouble
                 return
         self._cause = self._cause or self._stop_cause  # Without its outputs, it must not pass for finished.
+
+    def _stage_out(self) -> Outputs:
+        from roost.worker.staging import stage_out
+
+        keeper = self._keeper
+        outputs, notices = stage_out(
+            self.launch, keeper.scratch.path, keeper.programs.environment(self.id, self.launch)
+        )
+        for notice in notices:
+            self._add_to_stderr(notice)
+        return outputs
 
     def _upload(self, work: Callable[[], int | None], wanted: Callable[[], bool]) -> bool:
         errand = self._keeper.errands.start(work)

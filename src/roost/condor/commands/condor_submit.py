@@ -122,10 +122,9 @@ class _Run:
         if "interactive" not in line:
             return 0
 
-        from roost.client.terminal import attach_interactive  # type: ignore[import-not-found, unused-ignore]
+        from roost.client.terminal import attach_interactive
 
-        status: int = attach_interactive(connection, cluster, 0)
-        return status
+        return attach_interactive(connection, cluster, 0)
 
     def _source(self) -> tuple[str | None, str | None]:
         """The file, and the command line's queue statement. Keys and a statement are enough without a file."""

@@ -29,12 +29,17 @@ def furnish(variables: dict[str, str], launch: Launch, commands: str, write: Cal
     ours = dict.fromkeys(_LAUNCHERS, f"{commands}/{REMOTE_SHELL}") | {"HYDRA_LAUNCHER": "rsh"} | _UNBOUND
     if variables.get("HYDRA_LAUNCHER", "rsh") not in ("rsh", "ssh"):
         del ours["HYDRA_LAUNCHER_EXEC"]
+    elif "HYDRA_LAUNCHER_EXEC" not in variables:
+        # Our shell carries the environment. MPICH would copy the first node's TMPDIR and GPUs to the others too.
+        ours["HYDRA_ENV"] = "none"
     slots: Counter[str] = Counter()
     for node, lines in launch.nodes:
         slots[node] += lines
     if slots.total() > 1:
         path = write(_SLOTS, "".join(f"{node} slots={count}\n" for node, count in slots.items()))
         ours["OMPI_MCA_orte_default_hostfile"] = path
+        # Given the node file itself, it would fill a node that is listed once with a rank for each of its cores.
+        ours["OMPI_MCA_orte_set_default_slots"] = "1"
         if "node_file" not in launch.facts.values():
             ours |= {"PRTE_MCA_prte_default_hostfile": path, "HYDRA_HOST_FILE": ranks}
     for name, value in ours.items():
