@@ -50,6 +50,17 @@ def _exiting(job: Job) -> bool:
     return attempt is not None and not attempt.ready and (attempt.stopping is not None or attempt.end is not None)
 
 
+def _vacates(job: Job) -> int:
+    """Runs that ended other than by the program's own exit."""
+    running = job.last is not None and job.last.cause is None
+    return job.starts - job.completions - running
+
+
+def _cores_used(run: LastRun) -> float | None:
+    usage = run.usage
+    return (usage.user_s + usage.system_s) / usage.wall_s if usage.wall_s else None
+
+
 def _total(job: Job, name: str) -> int:
     """Of nodes or cores, over the job's chunks."""
     ad = JobAd(job)
@@ -89,6 +100,9 @@ LIVE: dict[str, Reader] = {
     "NumJobStarts": lambda job: job.starts,
     "NumJobCompletions": lambda job: job.completions,
     "NumShadowStarts": lambda job: job.starts or None,
+    "NumJobMatches": lambda job: job.starts or None,
+    "NumVacates": lambda job: _vacates(job) or None,
+    "LastMatchTime": _of_run(lambda run: int(run.placed_at)),
     "JobRunCount": lambda job: job.starts or None,
     "JobStartDate": lambda job: _date(job.first_started_at),
     "JobCurrentStartDate": _of_run(lambda run: int(run.placed_at)),
@@ -107,10 +121,15 @@ LIVE: dict[str, Reader] = {
     "ExitStatus": lambda job: 0,
     "EndCause": _of_run(lambda run: run.cause),
     "RemoteWallClockTime": lambda job: float(job.wall_s),
+    "LastRemoteWallClockTime": _of_run(lambda run: float(run.usage.wall_s) if run.cause else None),
+    "CommittedTime": _of_run(lambda run: round(run.usage.wall_s) if run.cause == "exited" else 0, 0),
     "CumulativeSuspensionTime": lambda job: int(job.frozen_s),
     "RunTime": _of_run(lambda run: float(run.usage.wall_s)),
     "RemoteUserCpu": _of_run(lambda run: float(run.usage.user_s), 0.0),
     "RemoteSysCpu": _of_run(lambda run: float(run.usage.system_s), 0.0),
+    "CumulativeRemoteUserCpu": lambda job: float(job.user_s),
+    "CumulativeRemoteSysCpu": lambda job: float(job.system_s),
+    "CpusUsage": _of_run(_cores_used),
     "MemoryUsage": _of_run(lambda run: -(-run.usage.memory_kb // 1024)),
     "ResidentSetSize": _of_run(lambda run: run.usage.memory_kb),
     "ImageSize": _of_run(lambda run: run.usage.memory_kb, 0),

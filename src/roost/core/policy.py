@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from roost.classad import Expr, is_true
-from roost.classad.types import Scope
+from roost.classad.types import Scope, Value
 from roost.core import bulk, lifecycle, slot_ads
 from roost.core.ad import JobAd
 from roost.core.job import Hold, HoldCode, HoldKind, Job, Status, Submission
@@ -12,10 +12,30 @@ from roost.core.machine import Node
 from roost.core.notes import Suspended, Unsuspended
 from roost.core.orders import Freeze
 from roost.core.pool import Pool, Step
-from roost.core.verdicts import fired
+from roost.core.verdicts import fired, fired_for, overran
 
 _PERIODIC = ("periodichold", "periodicrelease", "periodicremove", "periodicvacate")
+_WATCHED = (*_PERIODIC, "allowedjobduration")
 _MACHINE_POLICY = ("suspend", "preempt")
+BUSY_STEP = 1000  # A step that has changed so many jobs leaves further checks to the patrol, which gives way.
+
+
+class _UpToNow(JobAd):
+    """As in HTCondor, periodic expressions see times that include the run in progress."""
+
+    __slots__ = ("_now",)
+
+    def __init__(self, job: Job, now: float) -> None:
+        super().__init__(job)
+        self._now = now
+
+    def lookup(self, name: str) -> Value | Expr | None:
+        job, attempt = self.job, self.job.attempt
+        if name == "remotewallclocktime" and attempt and attempt.started and attempt.live:
+            return job.wall_s + max(0.0, self._now - attempt.started.at)
+        if name == "cumulativesuspensiontime" and attempt and attempt.frozen_at is not None:
+            return int(job.frozen_s + self._now - attempt.frozen_at)
+        return super().lookup(name)
 
 
 def enrol(pool: Pool, submission: Submission, edited: Iterable[Job] = ()) -> None:
@@ -23,14 +43,14 @@ def enrol(pool: Pool, submission: Submission, edited: Iterable[Job] = ()) -> Non
     in_template = any(
         name in layer.varying or layer.fixed.get(name, False) is not False
         for layer in submission.template.layers
-        for name in _PERIODIC
+        for name in _WATCHED
     )
     if in_template or any(_needs_checks(job) for job in edited):
         pool.policed.add(submission.cluster)
 
 
 def _needs_checks(job: Job) -> bool:
-    return job.finished_at is not None or (job.edits is not None and not job.edits.keys().isdisjoint(_PERIODIC))
+    return job.finished_at is not None or (job.edits is not None and not job.edits.keys().isdisjoint(_WATCHED))
 
 
 def policed(pool: Pool) -> list[Submission]:
@@ -48,16 +68,24 @@ def suspects(pool: Pool, submission: Submission) -> Iterator[Job]:
     )
 
 
+def bars_start(step: Step, job: Job) -> bool:
+    """Check a job that is about to start. A short one could otherwise run, and run again, between two patrols."""
+    pool = step.pool
+    if (pool.site.policy or job.submission.cluster in pool.policed) and len(step.jobs) < BUSY_STEP:
+        check_job(step, job)
+    return job.holds is not None or job.outcome is not None
+
+
 def check_job(step: Step, job: Job) -> None:
-    ad, status = JobAd(job), job.status
+    ad, status = _UpToNow(job, step.now), job.status
 
     def first(name: str) -> Hold | None:
-        return fired(ad, name) or (fired(ad, name, step.pool.site.policy) if step.pool.site.policy else None)
+        return fired_for(step.pool, ad, name)
 
     if job.outcome is not None:
         if job.finished_at is not None and not ad.flag("LeaveJobInQueue"):
             lifecycle.advance(step, job)
-    elif status != Status.HELD and (hold := first("PeriodicHold")):
+    elif status != Status.HELD and (hold := _too_long(ad, step.now) or first("PeriodicHold")):
         lifecycle.hold(step, job, hold)
     elif status == Status.HELD and (kinds := _releasable(job)) and (cause := first("PeriodicRelease")):
         lifecycle.release(step, job, cause.reason, kinds)
@@ -65,6 +93,15 @@ def check_job(step: Step, job: Job) -> None:
         lifecycle.remove(step, job, cause.reason)
     elif status == Status.RUNNING and (cause := first("PeriodicVacate")):
         vacate(step, job, cause.reason)
+
+
+def _too_long(ad: JobAd, now: float) -> Hold | None:
+    """Transfers and suspensions count too, so this limit is not the keeper's."""
+    attempt, last = ad.job.attempt, ad.job.last
+    if attempt is None or attempt.ready or not attempt.live or (limit := ad.number("AllowedJobDuration")) is None:
+        return None
+    since = last.placed_at if last and attempt.started else attempt.at
+    return overran("job", limit, HoldCode.JOB_DURATION) if now - since >= limit else None
 
 
 def _releasable(job: Job) -> list[HoldKind]:

@@ -10,7 +10,7 @@ from roost.core.job import Attempt, Hold, HoldCode, Job
 from roost.core.journal import Journal
 from roost.core.notes import CouldNotRun, Evicted, Run, Terminated
 from roost.core.orders import Limits
-from roost.core.pool import Step
+from roost.core.pool import Pool, Step
 from roost.core.reports import Ended, Trouble
 
 # The ends that the job brought on itself. Their results are worth keeping.
@@ -25,12 +25,7 @@ _TROUBLE_CODES = {
     "output": HoldCode.OUTPUT,
 }
 
-# Each attribute that limits time, and what passing it brings: a hold, or with None the job's end.
-_TIME_LIMITS = {
-    "WallTimeLimit": None,
-    "AllowedExecuteDuration": (HoldCode.EXECUTE_DURATION, "execute"),
-    "AllowedJobDuration": (HoldCode.JOB_DURATION, "job"),
-}
+_TIME_LIMITS = ("WallTimeLimit", "AllowedExecuteDuration")  # The first ends a job, and the second holds it.
 
 
 def limits_of(ad: JobAd) -> Limits:
@@ -51,7 +46,7 @@ def judge(step: Step, job: Job, attempt: Attempt) -> None:
             journal.write(Evicted, _run(job, attempt, end), hold.reason, False, hold.code, hold.subcode)
         job.add_hold(hold)
     elif end.cause in OWN_ENDS and job.outcome is None:
-        _judge_own_end(job, attempt, end, journal)
+        _judge_own_end(step.pool, job, attempt, end, journal)
     else:
         order = attempt.stopping
         reason = order.reason if order else f"the job was interrupted on {attempt.shares[end.task[3]].node}"
@@ -72,7 +67,7 @@ def hold_for(job: Job, attempt: Attempt, trouble: Trouble, *, delivering: bool =
         reason = f"Transfer input files failure at {here} while sending files to {there}. Details: {trouble.text}"
     elif trouble.step == "output":
         reason = f"Transfer output files failure at {there} while sending files to {here}. Details: {trouble.text}"
-        if job.last is not None and job.last.exit_code != 0:
+        if job.last is not None and (job.last.exit_code or job.last.signal):
             how = f"exit code {job.last.exit_code}" if job.last.signal is None else f"signal {job.last.signal}"
             reason = f"The job failed with {how}. {reason}"
     else:
@@ -98,13 +93,24 @@ def fired(ad: JobAd, name: str, source: Scope | None = None) -> Hold | None:
     return Hold(reason, code, int(subcode) if isinstance(subcode, int) else 0)
 
 
+def fired_for(pool: Pool, ad: JobAd, name: str) -> Hold | None:
+    """The job's own periodic expression, or else the site's."""
+    return fired(ad, name) or (fired(ad, name, pool.site.policy) if pool.site.policy else None)
+
+
+def overran(kind: str, limit_s: float, code: HoldCode) -> Hold:
+    minutes, seconds = divmod(int(limit_s), 60)
+    duration = f"{minutes // 60}:{minutes % 60:02}:{seconds:02}" if minutes >= 60 else f"{minutes:02}:{seconds:02}"
+    return Hold(f"The job exceeded allowed {kind} duration of {duration}", code)
+
+
 def _evaluated(scope: Scope, name: str, subject: str, result: str) -> str:
     expression = scope.lookup(name.lower())
     text = unparse(UNDEFINED if expression is None else expression, old=True)
     return f"The {subject} expression '{text}' evaluated to {result}"
 
 
-def _judge_own_end(job: Job, attempt: Attempt, end: Ended, journal: Journal) -> None:
+def _judge_own_end(pool: Pool, job: Job, attempt: Attempt, end: Ended, journal: Journal) -> None:
     ad, run = JobAd(job), _run(job, attempt, end)
     if end.cause == "memory" and (larger := _larger_memory(ad)) is not None:
         journal.write(Evicted, run, f"It needs more memory, and will be tried again with {larger} MB")
@@ -112,14 +118,30 @@ def _judge_own_end(job: Job, attempt: Attempt, end: Ended, journal: Journal) -> 
     elif hold := _hold_for_limit(ad, end):
         journal.write(Evicted, run, hold.reason, False, hold.code, hold.subcode)
         job.add_hold(hold)
-    elif end.cause == "exited" and (hold := fired(ad, "OnExitHold")):
-        journal.write(Evicted, run, hold.reason, True)
-        job.add_hold(hold)
-    elif end.cause == "exited" and not ad.flag("OnExitRemove", True):
-        journal.write(Evicted, run, _evaluated(ad, "OnExitRemove", "job attribute OnExitRemove", "FALSE"), True)
+    elif end.cause == "exited" and (verdict := _exit_policy(pool, ad)):
+        journal.write(Evicted, run, verdict.reason if isinstance(verdict, Hold) else verdict, True)
+        if isinstance(verdict, Hold):
+            job.add_hold(verdict)
     else:
         journal.write(Terminated, run)
         job.outcome, job.holds = "completed", None
+
+
+def _exit_policy(pool: Pool, ad: JobAd) -> Hold | str | None:
+    """What keeps a job that has exited in the queue: a hold, or the reason to run it again.
+
+    As in HTCondor, the periodic expressions come first, and a removal at this moment lets the job complete.
+    """
+    if pool.site.policy or ad.job.submission.cluster in pool.policed:
+        if hold := fired_for(pool, ad, "PeriodicHold"):
+            return hold
+        if fired_for(pool, ad, "PeriodicRemove"):
+            return None
+    if hold := fired(ad, "OnExitHold"):
+        return hold
+    if ad.flag("OnExitRemove", True):
+        return None
+    return _evaluated(ad, "OnExitRemove", "job attribute OnExitRemove", "FALSE")
 
 
 def _larger_memory(ad: JobAd) -> int | None:
@@ -136,15 +158,8 @@ def _hold_for_limit(ad: JobAd, end: Ended) -> Hold | None:
         return Hold(
             f"The job used {figures}. Raise RequestMemory with condor_qedit, and release it", HoldCode.MEMORY, 102
         )
-    if end.cause == "walltime":
-        limits = {name: limit for name in _TIME_LIMITS if (limit := ad.number(name)) is not None}
-        first = min(limits, key=limits.__getitem__, default="WallTimeLimit")
-        if penalty := _TIME_LIMITS[first]:
-            minutes, seconds = divmod(int(limits[first]), 60)
-            duration = (
-                f"{minutes // 60}:{minutes % 60:02}:{seconds:02}" if minutes >= 60 else f"{minutes:02}:{seconds:02}"
-            )
-            return Hold(f"The job exceeded allowed {penalty[1]} duration of {duration}", penalty[0])
+    if end.cause == "walltime" and (limit_s := ad.number("AllowedExecuteDuration")) == limits_of(ad).wall_s:
+        return None if limit_s is None else overran("execute", limit_s, HoldCode.EXECUTE_DURATION)
     return None
 
 

@@ -8,7 +8,7 @@ from heapq import heapify, heappop, heappush
 
 from msgspec.structs import replace
 
-from roost.core import attempts, lifecycle, limits
+from roost.core import attempts, lifecycle, limits, policy
 from roost.core.ad import JobAd
 from roost.core.job import Hold, HoldCode, Job, Share, Submission
 from roost.core.machine import Lane, Node, Slot
@@ -166,7 +166,7 @@ class Scheduler:
 
     def _start(self, step: Step, entry: Entry, shares: list[Share]) -> None:
         job = entry.submission.job(entry.ordinal)
-        if _missed_its_time(step, job):
+        if _missed_its_time(step, job) or policy.bars_start(step, job):
             self.catch_up(step)  # Its entry must not come to the front again.
             return
         attempts.on_placed(step, job, shares)
