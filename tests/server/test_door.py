@@ -283,7 +283,8 @@ def test_a_refusal_names_its_rule(head):
         (["127.0.0.0/255.0.0.0"], True),
         (["192.0.2.*", "*.LAB.example"], True),
         (["*.other.example"], False),
-        (["*", "!node7.*"], False),
+        (["!node7.*", "*"], False),
+        (["127.0.0.1", "!*"], True),
         ([], False),
     ],
 )

@@ -3,8 +3,9 @@ import os
 import pytest
 
 from roost.errors import RoostError
+from roost.hardware import detect_cpus, detect_memory_mb
 from roost.settings import Settings, SlotSettings
-from roost.worker.machine import detect_cpus, detect_memory_mb, has_policy, make_offer
+from roost.worker.machine import has_policy, make_offer
 from roost.worker.readings import Readings
 from roost.worker.slots import divide
 

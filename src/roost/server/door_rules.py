@@ -1,7 +1,8 @@
 """`allow_join`: rules that narrow which machines may use an invitation.
 
-A machine must match some pattern of every rule, and none that starts with "!". The rules guard against mistakes. It
-is the invitation that proves anything, so a machine's own word for its host name counts beside what DNS says.
+A machine must pass every rule. In each, the first pattern that it matches decides: it passes unless that one starts
+with "!", or there is none. The rules guard against mistakes. It is the invitation that proves anything, so a machine's
+own word for its host name counts beside what DNS says.
 """
 
 import asyncio
@@ -23,7 +24,7 @@ async def broken_rule(rules: dict[str, list[str]], address: str, host: str) -> s
                 names.append(name.lower())
     for rule, patterns in rules.items():
         matched = [pattern for pattern in patterns if _matches(pattern.lstrip("!").lower(), address, names)]
-        if not matched or any(pattern.startswith("!") for pattern in matched):
+        if not matched or matched[0].startswith("!"):
             return rule
     return None
 

@@ -1,11 +1,8 @@
 """What this machine offers: its hardware as far as we may use it, and the attributes that HTCondor would give it."""
 
-import contextlib
-import math
 import os
 import platform
 import re
-from collections.abc import Iterator
 
 import psutil
 
@@ -14,11 +11,10 @@ from roost.classad.wire import to_wire
 from roost.core.description import Field
 from roost.core.reports import Offer
 from roost.errors import RoostError
+from roost.hardware import detect_cpus, detect_memory_mb
 from roost.settings import Settings
 from roost.worker.slots import divide
 
-MB = 1024 * 1024
-CGROUPS = "/sys/fs/cgroup"
 POLICY = frozenset({"start", "suspend", "continue", "preempt", "kill", "wantsuspend", "wantvacate", "rank"})
 ARCHITECTURES = {"x86_64": "X86_64", "i386": "INTEL", "i686": "INTEL", "ppc64": "PPC64"}  # Others keep their names.
 DISTRIBUTIONS = {
@@ -98,42 +94,3 @@ def _free_disk_kb(execute: str) -> int:
             f"cannot make the folder for jobs, {execute}: {error.strerror}",
             fix="set `execute` (EXECUTE in a condor_config) to a folder that you can write",
         ) from None
-
-
-def detect_cpus(root: str = CGROUPS, membership: str = "/proc/self/cgroup") -> int:
-    cpus = len(os.sched_getaffinity(0))
-    for folder in _cgroups("cpu", root, membership):
-        quota = _numbers(f"{folder}/cpu.max") or _numbers(f"{folder}/cpu.cfs_quota_us", f"{folder}/cpu.cfs_period_us")
-        if quota and quota[0] > 0:
-            cpus = min(cpus, math.ceil(quota[0] / quota[1]))
-    return cpus
-
-
-def detect_memory_mb(root: str = CGROUPS, membership: str = "/proc/self/cgroup") -> int:
-    limits = [psutil.virtual_memory().total]
-    for folder in _cgroups("memory", root, membership):
-        limits += _numbers(f"{folder}/memory.max") + _numbers(f"{folder}/memory.limit_in_bytes")
-    return min(limits) // MB
-
-
-def _cgroups(controller: str, root: str, membership: str) -> Iterator[str]:
-    """Our group and those above it, in version 1 or 2. A container may see its own group as the top."""
-    with contextlib.suppress(OSError), open(membership, "rb") as file:
-        for line in os.fsdecode(file.read()).splitlines():
-            _, controllers, path = line.split(":", 2)
-            if not controllers or controller in controllers.split(","):
-                parts = path.rstrip("/").split("/")
-                for depth in range(len(parts)):
-                    yield f"{root}/{controllers}" + "/".join(parts[: depth + 1])
-
-
-def _numbers(*paths: str) -> list[int]:
-    """Empty if a file is absent or says "max"."""
-    numbers: list[int] = []
-    try:
-        for path in paths:
-            with open(path, "rb") as file:
-                numbers += map(int, file.read().split())
-    except (OSError, ValueError):
-        return []
-    return numbers

@@ -132,6 +132,19 @@ def test_a_node_whose_server_is_elsewhere_starts_no_pool(settings_of, text):
     assert settings_of(text, joined=True).listen is None
 
 
+@pytest.mark.parametrize("rule", ["DENY_WRITE = *", "HOSTDENY_DAEMON = 127.*, ::1, here", "ALLOW_WRITE = elsewhere"])
+@pytest.mark.parametrize("address", ["127.0.0.1", "::1"])
+def test_no_rule_keeps_out_the_servers_own_machine(settings_of, rule, address):
+    assert asyncio.run(broken_rule(settings_of(rule).allow_join, address, "here")) is None
+
+
+def test_what_is_detected_is_what_a_container_may_use(settings_of, monkeypatch):
+    monkeypatch.setattr("roost.hardware.detect_cpus", lambda: 1)
+    monkeypatch.setattr("roost.hardware.detect_memory_mb", lambda: 600)
+    settings = settings_of("NUM_CPUS = 3 * $(DETECTED_CPUS) * $(DETECTED_PHYSICAL_CPUS)\nRESERVED_MEMORY = 100")
+    assert (settings.cpus, settings.memory_mb) == (3, 500)
+
+
 def test_allow_and_deny_narrow_who_may_join(settings_of):
     rules = settings_of("ALLOW_WRITE = me@lab/10.1.*\nHOSTALLOW_WRITE = 10.2.0.0/255.255.0.0\nDENY_WRITE = 10.1.0.9")
     addresses = ("10.1.0.1", "10.2.3.4", "127.0.0.1", "10.3.0.1", "10.1.0.9")

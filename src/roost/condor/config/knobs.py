@@ -66,7 +66,8 @@ KNOBS = (
          "Narrows which other machines may use an invitation. The first of ADVERTISE, DAEMON and WRITE that is set "
          "decides, by host alone."),
     Knob(" ".join(f"{host}DENY_{level}" for host in ("", "HOST") for level in _LEVELS.split()),
-         DIFFERENT, "allow_join", "These hosts may not join. Entries for single users do not count."),
+         DIFFERENT, "allow_join",
+         "These hosts may not join, but for the server's own. Entries for single users do not count."),
 
     Knob("NUM_CPUS MAX_NUM_CPUS COUNT_HYPERTHREAD_CPUS", SUPPORTED, "cpus", "The cores to offer."),
     Knob("MEMORY RESERVED_MEMORY", SUPPORTED, "memory_mb", "The memory to offer, and to keep back, in MB."),

@@ -6,6 +6,7 @@ import os
 import re
 import sys
 
+from roost import hardware
 from roost.condor.language import Macro
 from roost.home import Home
 
@@ -102,10 +103,11 @@ def _full_hostname(config: Configuration) -> str:
     return f"{host}.{domain}" if domain else host
 
 
-def _physical_cores() -> int | None:
+def _physical_cores() -> int:
     import psutil
 
-    return psutil.cpu_count(logical=False) or os.cpu_count()
+    usable = hardware.detect_cpus()
+    return min(psutil.cpu_count(logical=False) or usable, usable)
 
 
 def _user() -> str:
@@ -137,11 +139,11 @@ FACTS: dict[str, Callable[[Configuration], object]] = {
     "IPV4_ADDRESS": lambda _: _address(six=False),
     "IPV6_ADDRESS": lambda _: _address(six=True),
     "IP_ADDRESS_IS_IPV6": lambda _: str(not _address(six=False)).lower(),
-    "DETECTED_CORES": lambda _: os.cpu_count(),
-    "DETECTED_CPUS": lambda _: os.cpu_count(),
+    "DETECTED_CORES": lambda _: hardware.detect_cpus(),
+    "DETECTED_CPUS": lambda _: hardware.detect_cpus(),
     "DETECTED_PHYSICAL_CPUS": lambda _: _physical_cores(),
-    "DETECTED_CPUS_LIMIT": lambda _: len(os.sched_getaffinity(0)),
-    "DETECTED_MEMORY": lambda _: os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20,
+    "DETECTED_CPUS_LIMIT": lambda _: hardware.detect_cpus(),
+    "DETECTED_MEMORY": lambda _: hardware.detect_memory_mb(),
     "ARCH": lambda _: {"x86_64": "X86_64", "i686": "INTEL"}.get(os.uname().machine, os.uname().machine),
     "OPSYS": lambda _: "LINUX",
     "OPSYSLEGACY": lambda _: "LINUX",

@@ -153,13 +153,18 @@ def allow_join(config: Configuration) -> dict[str, list[str]] | None:
         if knobs := _rules_set(config, "ALLOW", level):
             hosts = [_split_entry(entry)[1] for knob in knobs for entry in config.words(knob)]
             if "*" not in hosts:
-                rules[" or ".join(knobs)] = [*hosts, "127.0.0.0/8", *(address for _, address in own_addresses())]
+                rules[" or ".join(knobs)] = [*_this_machine(), *hosts]
             break
     for knob in _rules_set(config, "DENY", "|".join(_LEVELS)):
         entries = map(_split_entry, config.words(knob))
         if hosts := [host for user, host in entries if user in ("*", "*@*")]:
-            rules[knob] = ["*", *(f"!{host}" for host in hosts)]
+            rules[knob] = [*_this_machine(), *(f"!{host}" for host in hosts), "*"]
     return rules or None
+
+
+def _this_machine() -> list[str]:
+    """No rule keeps out another home on the server's own machine."""
+    return ["127.0.0.0/8", "::1", *(address for _, address in own_addresses())]
 
 
 def _rules_set(config: Configuration, verb: str, level: str) -> list[str]:
