@@ -27,8 +27,8 @@ CASES = [
     ),
     (notes.Transfer(*JOB, True, False), "FILE_TRANSFER", {"Type": 2}),
     (notes.Transfer(*JOB, False, True), "FILE_TRANSFER", {"Type": 6}),
-    (notes.Executing(*JOB, "n2", SLOT, "/scratch", GIVEN), "EXECUTE", {"ExecuteHost": "<n2>", "SlotName": SLOT}),
-    (notes.Executing(*JOB, "n1", "", "", {}), "EXECUTE", {"ExecuteHost": "<n1>"}),
+    (notes.Executing(*JOB, "n2", SLOT, "/scratch", GIVEN), "EXECUTE", {"ExecuteHost": "<n2:0>", "SlotName": SLOT}),
+    (notes.Executing(*JOB, "n1", "", "", {}), "EXECUTE", {"ExecuteHost": "<n1:0>"}),
     (notes.Grew(*JOB, USAGE), "IMAGE_SIZE", {"Size": 5804, "MemoryUsage": 6, "ResidentSetSize": 5804}),
     (
         notes.Terminated(*JOB, EXITED),
@@ -78,8 +78,8 @@ CASES = [
     (notes.Suspended(*JOB, 2), "JOB_SUSPENDED", {"NumberOfPIDs": 2}),
     (notes.Unsuspended(*JOB), "JOB_UNSUSPENDED", {}),
     (notes.Changed(*JOB, "JobPrio", "0", "5"), "ATTRIBUTE_UPDATE", {"Attribute": "JobPrio", "Value": "5"}),
-    (notes.Disconnected(*JOB, SLOT), "JOB_DISCONNECTED", {"StartdName": SLOT, "StartdAddr": "<n2>"}),
-    (notes.Reconnected(*JOB, SLOT), "JOB_RECONNECTED", {"StartdName": SLOT, "StarterAddr": "<n2>"}),
+    (notes.Disconnected(*JOB, SLOT), "JOB_DISCONNECTED", {"StartdName": SLOT, "StartdAddr": "<n2:0>"}),
+    (notes.Reconnected(*JOB, SLOT), "JOB_RECONNECTED", {"StartdName": SLOT, "StarterAddr": "<n2:0>"}),
     (notes.ReconnectFailed(*JOB, SLOT, "gone"), "JOB_RECONNECT_FAILED", {"StartdName": SLOT, "Reason": "gone"}),
 ]
 NOTES = [note for note, _, _ in CASES]

@@ -61,7 +61,8 @@ def _mb(size_kb: int) -> int:
 
 
 def _node_of(slot: str) -> str:
-    return f"<{slot.rpartition('@')[2]}>"
+    """HTCondor's readers count on a port, although nothing dials a node."""
+    return f"<{slot.rpartition('@')[2]}:0>"
 
 
 def _reason(reason: str, prefix: str = "") -> str:
@@ -140,13 +141,13 @@ def _submitted(note: notes.Submitted, address: str) -> str:
 def _executing(note: notes.Executing, _: str) -> str:
     slot = f"\tSlotName: {note.slot}\n" if note.slot else ""
     scratch = f"\tCondorScratchDir = {unparse(one_line(note.scratch), old=True)}\n" if note.scratch else ""
-    return f"Job executing on host: <{note.node}>\n{slot}{scratch}{_slot_lines(tuple(note.allocated.items()))}"
+    return f"Job executing on host: <{note.node}:0>\n{slot}{scratch}{_slot_lines(tuple(note.allocated.items()))}"
 
 
 def _executing_fields(note: notes.Executing, _: str) -> Fields:
     scratch = {"CondorScratchDir": one_line(note.scratch)} if note.scratch else {}
     properties = Ad({**scratch, **_named(note.allocated)}.items())
-    return {"ExecuteHost": f"<{note.node}>", "SlotName": note.slot, "ExecuteProps": properties or None}
+    return {"ExecuteHost": _node_of(note.node), "SlotName": note.slot, "ExecuteProps": properties or None}
 
 
 def _grew(note: notes.Grew, _: str) -> str:

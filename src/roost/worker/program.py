@@ -53,7 +53,8 @@ def login_variables() -> dict[str, str]:
         "HOME": os.environ.get("HOME") or home,
         "USER": name,
         "LOGNAME": name,
-        "SHELL": shell or "/bin/sh",
+        # A service account, which nobody may log in to, can still own a pool and submit scripts to it.
+        "SHELL": "/bin/sh" if os.path.basename(shell) in ("", "nologin", "false") else shell,
         "PATH": f"{SYSTEM_PATH}:{commands_folder()}",
     }
 
