@@ -15,6 +15,7 @@ from roost.core.description import Dependency
 from roost.core.effects import Effect, Log
 from roost.core.job import Job, Pace, Status, Submission
 from roost.core.machine import Node, Slot
+from roost.core.names import nodes_called
 from roost.core.reports import TaskId
 from roost.core.rules import PoolRules, Queue
 from roost.errors import RefusedError, quote
@@ -88,15 +89,11 @@ class Pool:
 
     def node_named(self, name: str) -> Node:
         """By its name, or by a short form that only it has."""
-        if name in self.nodes:
-            return self.nodes[name]
-        wanted = name.lower()
-        found = [node for full, node in self.nodes.items() if f"{full.lower()}.".startswith(f"{wanted}.")]
-        found = found or [node for full, node in self.nodes.items() if wanted.startswith(f"{full.lower()}.")]
+        found = nodes_called(name, self.nodes)
         if len(found) != 1:
-            problem = "could be any of " + ", ".join(node.name for node in found) if found else "is not in this pool"
+            problem = "could be any of " + ", ".join(found) if found else "is not in this pool"
             raise RefusedError("unknown_node", f"the node {quote(name)} {problem}", subject=name)
-        return found[0]
+        return self.nodes[found[0]]
 
     def queue_named(self, name: str) -> Queue:
         if name not in self.ledger.queues:

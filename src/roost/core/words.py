@@ -1,4 +1,4 @@
-"""Lists of words inside one string, as the attributes `Arguments` and `Environment` hold them.
+"""Lists inside one string, as the attributes `Arguments`, `Environment` and `TransferInput` hold them.
 
 White space separates words, single quotes group, and a doubled quote inside quotes is a quote. Nothing else is
 special, so any word can be written.
@@ -36,6 +36,16 @@ def join_words(words: Iterable[str]) -> str:
 def split_list(text: str) -> list[str]:
     """Items between commas, as in `TransferInput`."""
     return [word for item in text.split(",") if (word := item.strip())]
+
+
+def split_remaps(text: str) -> dict[str, str]:
+    """`name = path; ...`, in which a backslash protects a semicolon or an equals sign."""
+    pairs = (re.split(r"(?<!\\)=", item, maxsplit=1) for item in re.split(r"(?<!\\);", text))
+    return {_unescaped(pair[0]): _unescaped(pair[1]) for pair in pairs if len(pair) == 2}
+
+
+def _unescaped(text: str) -> str:
+    return re.sub(r"\\([;=])", r"\1", text.strip())
 
 
 def split_environment(text: str) -> dict[str, str]:

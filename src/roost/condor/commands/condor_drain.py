@@ -5,10 +5,11 @@ from __future__ import annotations
 from roost.classad import is_true, unparse
 from roost.client.command import hint, run
 from roost.client.connection import Connection
+from roost.condor.config.control import machine_called
 from roost.condor.flags import ABSENT, DEBUG, DIFFERENT, NO_EFFECT, POOL, Command, Flag
 from roost.condor.query.values import number
 from roost.condor.selection import expression
-from roost.errors import RoostError, quote
+from roost.errors import RoostError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -91,15 +92,8 @@ def _drain(connection: Connection, line: Line, name: str) -> None:
 
 
 def _find(connection: Connection, typed: str) -> dict[str, Any]:
-    """The node with this name, or the only one whose name begins with it and a dot."""
-    wanted = typed.rpartition("@")[2].lower()
-    nodes: list[dict[str, Any]] = connection.call("nodes")["rows"]
-    found = [node for node in nodes if node["name"].lower() == wanted]
-    found = found or [node for node in nodes if node["name"].lower().startswith(wanted + ".")]
-    if len(found) != 1:
-        cause = "more than one machine is" if found else "no machine is"
-        raise RoostError(f"{cause} called {quote(typed)}", fix="condor_status -af Machine lists their names")
-    return found[0]
+    nodes: dict[str, dict[str, Any]] = {row["name"]: row for row in connection.call("nodes")["rows"]}
+    return nodes[machine_called(typed, list(nodes))]
 
 
 def main() -> int:

@@ -12,6 +12,7 @@ from roost.client.connection import Connection
 from roost.client.starting import PYTHON
 from roost.condor.flags import ABSENT, DEBUG, DIFFERENT, POOL, Flag, Line
 from roost.condor.selection import expression
+from roost.core.names import nodes_called
 from roost.errors import RoostError, quote
 
 OFF_NOTE = "by condor_off"
@@ -42,19 +43,21 @@ def names_machines(line: Line) -> bool:
     return bool(line.operands or line.last("name", "all", "constraint"))
 
 
+def machine_called(typed: str, known: list[str]) -> str:
+    """A slot's name stands for its machine."""
+    found = nodes_called(typed.rpartition("@")[2], known)
+    if len(found) != 1:
+        cause = "more than one machine is" if found else "no machine is"
+        raise RoostError(f"{cause} called {quote(typed)}", fix="`roost status` lists their names")
+    return found[0]
+
+
 def machines(connection: Connection, line: Line) -> tuple[str, list[str]]:
     """The name of this node, and those of the nodes that are meant."""
     nodes = connection.call("nodes")
     known: list[str] = [row["name"] for row in nodes["rows"]]
     meant = known.copy() if "all" in line else [] if names_machines(line) else [nodes["node"]]
-    for typed in (*line.operands, *line.values("name")):
-        wanted = typed.rpartition("@")[2].lower()
-        found = [name for name in known if name.lower() == wanted]
-        found = found or [name for name in known if name.lower().startswith(wanted + ".")]
-        if len(found) != 1:
-            cause = "more than one machine is" if found else "no machine is"
-            raise RoostError(f"{cause} called {quote(typed)}", fix="`roost status` lists their names")
-        meant += found
+    meant += [machine_called(typed, known) for typed in (*line.operands, *line.values("name"))]
     for text in line.values("constraint"):
         meant += [row[0] for row in connection.call("slots", constraint=expression(text), show=["Machine"])["rows"]]
     if not meant:

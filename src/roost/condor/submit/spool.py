@@ -13,6 +13,7 @@ import shutil
 from roost.condor.submit.files import scheme_of
 from roost.condor.submit.program import absolute
 from roost.condor.submit.sheet import INDEX, Source
+from roost.core.words import split_remaps
 from roost.errors import InputError, RoostError
 
 TYPE_CHECKING = False
@@ -103,7 +104,7 @@ def bring_back(folder: str, home: str, streams: dict[str, str], remaps: str) -> 
     """Copy what is new or changed in a job's folder to `home`. `streams` gives the original Out and Err."""
     with open(f"{folder}/{_LIST}") as file:
         inputs = json.load(file)
-    places = {name.strip(): place.strip() for name, _, place in (each.partition("=") for each in remaps.split(";"))}
+    places = split_remaps(remaps)
     places |= {_STREAMS[stream]: place for stream, place in streams.items()}
     for name, stamp in _files(folder):
         if inputs.get(name) != stamp:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from roost.core.names import nodes_called
 from roost.errors import RefusedError, quote
 from roost.pbs.admin import nodes, translation, values
 from roost.pbs.admin.attributes import TABLES
@@ -97,12 +98,8 @@ class Survey:
             raise RefusedError("unknown_server", cause, fix="ROOST_HOME chooses the pool", subject=name)
 
     def nodes_like(self, name: str) -> list[Item]:
-        """Those that have this name, or else a longer form of it, or else a shorter: the server's own rule."""
-        rows, wanted = self._ask("nodes")["rows"], f"{name.lower()}."
-        found = [row for row in rows if row["name"] == name]
-        found = found or [row for row in rows if f"{row['name'].lower()}.".startswith(wanted)]
-        found = found or [row for row in rows if wanted.startswith(f"{row['name'].lower()}.")]
-        return [Item("node", row) for row in found]
+        rows = {row["name"]: row for row in self._ask("nodes")["rows"]}
+        return [Item("node", rows[it]) for it in nodes_called(name, rows)]
 
     def _nodes_named(self, name: str) -> list[Item]:
         if name.startswith(":"):
