@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from roost.classad import ERROR
 from roost.core.description import Description, Part
-from roost.core.template import MAX_JOBS, Template
+from roost.core.input_limits import MAX_JOBS
+from roost.core.template import Template
 from roost.errors import RefusedError
 
 

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
     from roost.classad.types import Code, Scope, Value
 
-LONGEST_CACHED = 1000
+LONGEST_SHORT = 1000
+STEPS_PER_CHARACTER = 2
 
 
 class ClassAdSyntaxError(InputError):
@@ -220,7 +221,7 @@ def checked_text(text: str) -> str:
 
 def parse(text: str, *, old: bool = False) -> Expr:
     """Read one expression. In the `old` syntax of submit files, a backslash escapes nothing but a quote."""
-    return _parse_cached(text, old) if len(text) <= LONGEST_CACHED else _parse(text, old)
+    return _parse_short(text, old) if len(text) <= LONGEST_SHORT else _parse_long(text, old)
 
 
 def _parse(text: str, old: bool) -> Expr:
@@ -229,7 +230,15 @@ def _parse(text: str, old: bool) -> Expr:
     return Parser(text, old=old).whole_expression()
 
 
-_parse_cached = lru_cache(maxsize=1024)(_parse)
+_parse_short = lru_cache(maxsize=1024)(_parse)
+
+
+@lru_cache(maxsize=8)  # An edited attribute is read from its text each time that an expression names it.
+def _parse_long(text: str, old: bool) -> Expr:
+    from roost.classad.effort import EFFORT
+
+    EFFORT.spent += len(text) * STEPS_PER_CHARACTER
+    return _parse(text, old)
 
 
 def simplify(expr: Expr) -> Value | Expr:

@@ -7,6 +7,7 @@ the tree, so an operator or function that is linear in its arguments needs no ac
 from __future__ import annotations
 
 from roost.classad.ad import Ad
+from roost.classad.effort import EFFORT
 from roost.classad.expr import Expr
 from roost.classad.limits import CHARACTERS_PER_STEP, MAX_DEPTH, MAX_STEPS
 from roost.classad.values import ERROR, UNDEFINED, now
@@ -172,6 +173,8 @@ def runner(expr: Expr) -> Callable[[Scope | None, Scope | None], Value]:
     code, steps, height = expr.code(), expr.steps, expr.height
 
     def run(my: Scope | None, target: Scope | None) -> Value:
+        if EFFORT.spent > EFFORT.ceiling:
+            return ERROR
         meter = Meter()
         meter.steps = steps
         meter.depth = height
@@ -179,6 +182,9 @@ def runner(expr: Expr) -> Callable[[Scope | None, Scope | None], Value]:
         try:
             return code(Frame(NOBODY if my is None else my, NOBODY if target is None else target, None, meter))
         except (OverLimit, RecursionError):  # A caller's stack may have been deep already.
+            meter.steps = MAX_STEPS
             return ERROR
+        finally:
+            EFFORT.spent += meter.steps
 
     return run

@@ -6,17 +6,20 @@
 from collections.abc import Iterable, Iterator
 
 from roost.classad import Expr
+from roost.classad.effort import EFFORT, Allowance
 from roost.core import births, cron, dependencies, lifecycle, policy, queues, rights
 from roost.core.ad import JobAd, is_live
 from roost.core.dependencies import Past
 from roost.core.description import Dependency, Description
+from roost.core.input_limits import MAX_ADMISSION_STEPS, MAX_CHUNKS
 from roost.core.job import Job, Origin, Submission
 from roost.core.pool import Caller, Pool, Step
 from roost.core.reach import reach
+from roost.core.template import refuse_if_too_costly
 from roost.core.words import split_words
 from roost.errors import RefusedError, quote
 
-MAX_CHUNKS = 100_000
+STEPS_PER_SAMPLE = 300
 
 
 def reserve(step: Step) -> int:
@@ -26,6 +29,13 @@ def reserve(step: Step) -> int:
 
 
 def prepare(step: Step, caller: Caller, key: str, description: Description, cluster: int | None = None) -> Submission:
+    with Allowance(MAX_ADMISSION_STEPS):
+        submission = _prepare(step, caller, key, description, cluster)
+        refuse_if_too_costly()
+    return submission
+
+
+def _prepare(step: Step, caller: Caller, key: str, description: Description, cluster: int | None) -> Submission:
     pool = step.pool
     node = pool.nodes.get(caller.node)
     offer = node.record.offer if node else None
@@ -40,6 +50,8 @@ def prepare(step: Step, caller: Caller, key: str, description: Description, clus
     refuse_live_attributes(name for fields in (description.ad, *(it.ad for it in description.parts)) for name in fields)
     for job in samples(submission, ("Arguments", "Environment", "Chunks", *cron.FIELDS), at_most=1000):
         check_description(JobAd(job))
+    for job in samples(submission, ["SubmitOnHold"]):
+        JobAd(job).get("SubmitOnHold")  # Only to count its cost, which births cannot refuse or spread out.
 
     origin.queue = _queue_asked_for(pool, submission)
     measured = list(_distinct(samples(submission, queues.MEASURED))) if _has_bounds(pool) else []
@@ -112,7 +124,10 @@ def samples(submission: Submission, names: Iterable[str], at_most: int | None = 
     keys = [name.lower() for name in names]
     for layer in submission.template.layers:
         varies = JobAd(submission.newborn(layer.start)).varies(keys)
-        yield from map(submission.newborn, range(layer.start, layer.stop)[: at_most if varies else 1])
+        for ordinal in range(layer.start, layer.stop)[: at_most if varies else 1]:
+            refuse_if_too_costly()
+            EFFORT.ceiling += STEPS_PER_SAMPLE
+            yield submission.newborn(ordinal)
 
 
 def _distinct(jobs: Iterable[Job]) -> Iterator[Job]:

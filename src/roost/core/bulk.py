@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterator
 
+from roost.classad.effort import EFFORT
 from roost.core import lifecycle
 from roost.core.ad import JobAd
 from roost.core.job import Job, Status, Submission
@@ -14,6 +15,7 @@ from roost.core.template import Layer
 
 SHORTEST_RUN = 100  # Fewer jobs than this are not worth a shared record.
 LONGEST_LOGGED_RUN = 10_000
+SIFTING_STEPS = 200_000  # Past this, each job is left to the caller, who can give way between them.
 
 _WAITING = (Status.IDLE, Status.HELD)
 _RUNS = re.compile(b"%c{%d,}|%c{%d,}" % (Status.IDLE, SHORTEST_RUN, Status.HELD, SHORTEST_RUN))
@@ -30,10 +32,13 @@ def sift(submission: Submission, names: Collection[str], matters: Callable[[Job]
     if len(submission.statuses) < SHORTEST_RUN:
         yield from submission.queued()
         return
-    touched = sorted(submission.jobs)
+    touched, steps = sorted(submission.jobs), 0
     for layer in submission.template.layers:
         samples = [submission.newborn(layer.start, status) for status in _WAITING if submission.counts[status]]
-        if samples and (JobAd(samples[0]).varies(names) or any(map(matters, samples))):
+        before = EFFORT.spent
+        in_doubt = samples and (steps > SIFTING_STEPS or JobAd(samples[0]).varies(names) or any(map(matters, samples)))
+        steps += EFFORT.spent - before
+        if in_doubt:
             yield from submission.queued(layer.start, layer.stop)
         else:
             own = touched[bisect_left(touched, layer.start) : bisect_left(touched, layer.stop)]

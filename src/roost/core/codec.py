@@ -30,6 +30,12 @@ class Decoder(Generic[T]):
         self._decode = msgspec.json.Decoder(kind).decode
 
     def __call__(self, data: bytes) -> T:
+        try:
+            return self._read(data)
+        except RecursionError:
+            raise ValueError("the JSON is nested too deeply") from None
+
+    def _read(self, data: bytes) -> T:
         record: T
         try:
             record = self._decode(data)

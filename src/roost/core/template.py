@@ -6,17 +6,17 @@ counts from 0 without gaps, so that a submission can keep one byte for each job.
 
 import sys
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from string import Formatter
 
 from roost.classad import ERROR, ClassAdSyntaxError, Expr, parse, simplify
+from roost.classad.effort import EFFORT
 from roost.classad.types import Value
 from roost.classad.wire import from_wire
 from roost.core.description import Description, Field, Part
+from roost.core.input_limits import MAX_ADMISSION_STEPS, MAX_ATTRIBUTES, MAX_FIELDS, MAX_FILLED_CHARACTERS, MAX_JOBS
 from roost.errors import RefusedError, quote
-
-MAX_JOBS = 10_000_000
-MAX_ATTRIBUTES = 10_000
 
 _COUNTERS = ("index", "row", "step")
 _SCALARS = (str, int, float)
@@ -24,6 +24,7 @@ _SCALARS = (str, int, float)
 
 def read_field(name: str, field: Field) -> Value | Expr:
     """The meaning of a field that is the same for every job."""
+    refuse_if_too_costly()
     if not (field is None or isinstance(field, _SCALARS) or _holds(field, "expr", str)):
         raise RefusedError("invalid", f"the value of {quote(name)} is neither a literal nor an expression")
     if type(field) is int and not -(2**63) <= field < 2**63:
@@ -32,6 +33,12 @@ def read_field(name: str, field: Field) -> Value | Expr:
         return from_wire(field)
     except ClassAdSyntaxError as error:
         raise RefusedError("invalid", f"{quote(name)} is not an expression: {error.cause}") from None
+
+
+def refuse_if_too_costly() -> None:
+    if EFFORT.is_used_up:
+        cause = f"its expressions take more than {MAX_ADMISSION_STEPS:,} steps to check"
+        raise RefusedError("too_large", cause, fix="shorten them, or work their values out before submitting")
 
 
 def _holds(field: Field, key: str, kind: type) -> bool:
@@ -68,7 +75,7 @@ class _Varying:
 class Layer:
     """One part of a description, laid over the attributes that all parts share."""
 
-    __slots__ = ("__weakref__", "cluster", "fixed", "part", "start", "stop", "varying")
+    __slots__ = ("__weakref__", "_widths", "cluster", "fixed", "part", "start", "stop", "varying")
 
     def __init__(self, cluster: int, shared: Mapping[str, Field], part: Part, start: int) -> None:
         self.cluster = cluster
@@ -77,10 +84,16 @@ class Layer:
         self.stop = start + part.count
         self.fixed: dict[str, Value | Expr] = {}
         self.varying: dict[str, _Varying] = {}
+        self._widths: dict[int, int] = {}
         if any(len(column) * part.repeat < part.count for column in part.columns):
             raise RefusedError("invalid", "the table of items has fewer rows than the jobs need")
         if len(shared) + len(part.ad) > MAX_ATTRIBUTES:
             raise RefusedError("too_large", f"a job may have at most {MAX_ATTRIBUTES:,} attributes")
+        # Fields are free-form JSON, so what nothing reads could be too deep to store or to load again.
+        for column in part.columns:
+            for cell in column:
+                if type(cell) is not str:
+                    read_field("an item", cell)
         for fields in (shared, part.ad):
             for name, field in fields.items():
                 self.set(name, field)
@@ -104,22 +117,30 @@ class Layer:
     def _column(self, name: str, number: int) -> list[Field]:
         if not 0 <= number < len(self.part.columns):
             raise RefusedError("invalid", f"{quote(name)} names a column that the table of items lacks")
-        for cell in self.part.columns[number]:
-            if type(cell) is not str:
-                read_field(name, cell)
         return self.part.columns[number]
 
     def _has_blanks(self, name: str, form: str) -> bool:
         """Also makes sure that `str.format` can do nothing with the form but put values in its blanks."""
         try:
-            blanks = {(blank, spec, cast) for _, blank, spec, cast in Formatter().parse(form) if blank is not None}
+            blanks = Counter(piece[1:] for piece in Formatter().parse(form) if piece[1] is not None)
         except ValueError:
             raise RefusedError("invalid", f"the template of {quote(name)} has a stray brace") from None
-        for blank, spec, cast in blanks:
-            is_column = blank.isascii() and blank.isdigit() and int(blank) < len(self.part.columns)
+        longest = len(form)
+        for (blank, spec, cast), times in blanks.items():
+            assert blank is not None
+            is_column = blank.isascii() and blank.isdigit() and len(blank) < 9 and int(blank) < len(self.part.columns)
             if spec or cast or not (is_column or blank == "cluster" or blank in _COUNTERS):
                 raise RefusedError("invalid", f"the template of {quote(name)} has the unknown blank {quote(blank)}")
+            longest += times * self._widest(int(blank)) if is_column else 0
+        if longest > MAX_FILLED_CHARACTERS:
+            cause = f"{quote(name)} is longer than {MAX_FILLED_CHARACTERS >> 20} MB with its items filled in"
+            raise RefusedError("too_large", cause)
         return self.part.count > 1 and any(blank != "cluster" for blank, _, _ in blanks)
+
+    def _widest(self, number: int) -> int:
+        if number not in self._widths:
+            self._widths[number] = max(map(len, map(str, self.part.columns[number])), default=0)
+        return self._widths[number]
 
     def lookup(self, key: str, ordinal: int) -> Value | Expr | None:
         value = self.fixed.get(key)
@@ -153,6 +174,9 @@ class Template:
         self.size = sum(part.count for part in parts)
         if self.size > MAX_JOBS:
             raise RefusedError("too_large", f"a submission may have at most {MAX_JOBS:,} jobs", fix="split it up")
+        if sum(len(description.ad) + len(part.ad) for part in parts) > MAX_FIELDS:
+            cause = f"the submission's {len(parts):,} parts have more than {MAX_FIELDS:,} attributes in all"
+            raise RefusedError("too_large", cause, fix="use one queue statement with a list of items")
         self.layers: list[Layer] = []
         start, last_index = 0, -1
         for part in parts:

@@ -15,7 +15,6 @@ from roost.core.reports import Ended, Offer, Started, TaskId, Trouble, Usage
 from roost.protocol.launch import Inputs, Launch, Outputs
 
 INLINE_ARCHIVE_LIMIT = 32 * 1024
-LINE_LIMIT = 256 * 1024 * 1024
 
 
 class Message(Struct, tag=True, omit_defaults=True):

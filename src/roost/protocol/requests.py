@@ -9,12 +9,14 @@ Error codes: "invalid", "denied", "too_large", "unknown_job", "unknown_queue", "
 "no_route", "queue_full", "above_maximum" and "below_minimum" (the subject is the resource), "infeasible", "version".
 """
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from roost.core.description import Count, Dependency, Description, Field, Natural
 from roost.core.reports import TaskId
+
+Key = Annotated[str, Meta(pattern=r"\A[ -~]{0,200}\Z")]
 
 
 class Request(Struct, tag_field="op", tag=str.lower, kw_only=True, forbid_unknown_fields=True):
@@ -43,7 +45,7 @@ class Reserve(Request):
 class Submit(Request):
     """Gives `cluster`, `jobs`, `server`, `queue` and `hints` (sentences, for a terminal), once event 000 is written."""
 
-    key: str  # Random. A second request with the same key gets the first one's answer.
+    key: Key  # Random. A second request with the same key gets the first one's answer.
     description: Description
     cluster: Natural | None = None  # From `Reserve`.
     after: list[Dependency] = []
@@ -101,7 +103,7 @@ class Act(Request):
         "move", "run", "swap", "depend",
     ]  # fmt: skip
     select: Selection
-    key: str = ""  # Random. A retry with the same key gets the first answer, unless the server has restarted since.
+    key: Key = ""  # Random. A retry with the same key gets the first answer, unless the server has restarted since.
     reason: str = ""  # " (by user NAME)" is added.
     subcode: int = 0
     holds: list[Literal["user", "operator", "system"]] | None = None

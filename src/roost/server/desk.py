@@ -13,7 +13,9 @@ from roost.core.codec import Decoder
 from roost.core.pool import Caller
 from roost.errors import RefusedError
 from roost.protocol import VERSION, requests
+from roost.protocol.limits import MAX_REQUEST_BYTES
 from roost.server import access, acting, queries, workers
+from roost.server.crowd import Crowd
 from roost.server.engine import Engine
 from roost.server.peer import Peer
 from roost.server.queries import NO_ROW, Result, Rows
@@ -39,6 +41,8 @@ _LISTINGS: dict[type, Callable[[Engine, Caller, Any, Result], Rows]] = {
     requests.Nodes: queries.nodes,
     requests.Queues: queries.queue_rows,
 }
+# These stay for as long as the caller likes. A running task's own connections are bounded by the tasks.
+_LASTING = {requests.Wait, requests.Attach, *_LISTINGS}
 
 
 class Desk:
@@ -47,6 +51,7 @@ class Desk:
         self.door: Door | None = None
         self._engine = engine
         self._acts: dict[tuple[str, str], asyncio.Task[Result]] = {}
+        self._crowd = Crowd()
         streams = Streams(engine)
         self._takeovers: dict[type, Callable[[Peer, Any], Awaitable[None]]] = {
             requests.Link: self._link,
@@ -65,21 +70,24 @@ class Desk:
     async def serve(self, peer: Peer) -> None:
         with contextlib.closing(peer.writer), contextlib.suppress(ConnectionError):
             while await self._serve_one(peer):
-                pass
+                await asyncio.sleep(0)  # Requests that were sent in one go would otherwise be served in one go.
 
     async def _serve_one(self, peer: Peer) -> bool:
         """False when the connection is over."""
-        takeover = None
+        takeover, share = None, self._crowd.share_of(peer.caller)
         try:
-            if not (line := await peer.read_line()):
+            if not (line := await share.next_request(peer)):
                 return False
             request = _parse(line)
             del line
+            if delay_s := share.delay_s():
+                await asyncio.sleep(delay_s)
             self._engine.begin_slice()
-            if takeover := self._takeovers.get(type(request)):
-                await takeover(peer, request)
-            else:
-                await peer.send({"ok": await self._answer(peer, request)})
+            with share.lasting() if type(request) in _LASTING else contextlib.nullcontext():
+                if takeover := self._takeovers.get(type(request)):
+                    await takeover(peer, request)
+                else:
+                    await peer.send({"ok": await self._answer(peer, request)})
         except RefusedError as error:
             await peer.refuse(error)
             return takeover is None and error.code != "too_large"
@@ -189,9 +197,11 @@ class Desk:
 def _parse(line: bytes) -> requests.AnyRequest:
     try:
         request = _read(line)
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         fix = f"if this command is not from Roost {__version__}, as the server is, run `roost restart` after upgrading"
         raise RefusedError("invalid", f"the server cannot read the request: {str(error)[:200]}", fix=fix) from None
+    if len(line) > MAX_REQUEST_BYTES and not isinstance(request, requests.Submit):
+        raise RefusedError("too_large", f"the request is larger than {MAX_REQUEST_BYTES >> 20} MB", fix="split it up")
     if request.version != VERSION:
         cause = f"the server speaks version {VERSION} of the protocol, and this command {request.version}"
         raise RefusedError("version", cause, fix="install one release on every node, and run `roost restart`")

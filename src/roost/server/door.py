@@ -27,12 +27,12 @@ from roost.protocol.tunnel import MESSAGE_LIMIT, carry
 from roost.server import door_key
 from roost.server.credentials import Credentials, Member
 from roost.server.door_rules import broken_rule
+from roost.server.porch import Porch
 from roost.settings import ADDRESS, NAME, Settings, join_address, split_address
 from roost.store.vault import Vault
 
 Accept = Callable[[socket.socket, Member, bool], Awaitable[None]]
 
-IDLE_S = 15  # For a connection that asks for nothing.
 BACKLOG = 1024
 MAX_ADDRESSES = 8
 
@@ -55,7 +55,7 @@ class Door:
         self._key = key
         app = web.Application(middlewares=[_refusals])
         app.add_routes([web.post(dial.JOIN_PATH, self._join), web.get(dial.TUNNEL_PATH, self._tunnel)])
-        self._runner = web.AppRunner(app, access_log=None, logger=log, keepalive_timeout=IDLE_S, shutdown_timeout=1)
+        self._runner = web.AppRunner(app, access_log=None, logger=log, shutdown_timeout=1)
 
     async def open(self, listen: str) -> None:
         host, asked = split_address(listen)
@@ -65,7 +65,8 @@ class Door:
             self._vault.put("door/port", b"%d" % port)
         self.address = join_address(host, port)
         await self._runner.setup()
-        await web.SockSite(self._runner, listener, ssl_context=door_key.tls_context(self._key), backlog=BACKLOG).start()
+        assert self._runner.server
+        self._porch = Porch(listener, self._runner.server, door_key.tls_context(self._key))
 
     def token(self, secret: bytes) -> str:
         host, port = split_address(self.address)
@@ -84,6 +85,7 @@ class Door:
         self._settings = settings
 
     async def close(self) -> None:
+        await self._porch.close()
         for tunnel in self._tunnels:
             tunnel.cancel()
         await self._runner.cleanup()
@@ -114,6 +116,7 @@ class Door:
 
     async def _tunnel(self, request: web.Request) -> web.WebSocketResponse:
         member = self.credentials.admit(*_identify(request))
+        self._porch.admit(request.protocol)
         websocket = web.WebSocketResponse(compress=False, max_msg_size=MESSAGE_LIMIT)
         tunnel = asyncio.current_task()
         assert tunnel
@@ -171,7 +174,7 @@ async def _refusals(request: web.Request, handler: Handler) -> web.StreamRespons
 def _listen(host: str, port: int, *, kept: bool) -> socket.socket:
     try:
         family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))  # IPv4 first.
-        return socket.create_server(address, family=family, dualstack_ipv6=host == "::")
+        return socket.create_server(address, family=family, backlog=BACKLOG, dualstack_ipv6=host == "::")
     except OSError as error:
         fixes = {
             errno.EADDRINUSE: "stop what is using that port, or give --listen another"

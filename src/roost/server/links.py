@@ -1,5 +1,6 @@
 """The open links to workers. Messages are gathered, and leave in one write for each node after each commit."""
 
+from roost.protocol.limits import MAX_UNREAD_BYTES
 from roost.protocol.link import ToWorker
 from roost.server.peer import Peer
 
@@ -31,4 +32,7 @@ class Links:
     def flush(self) -> None:
         outgoing, self._outgoing = self._outgoing, {}
         for node, messages in outgoing.items():
-            self._peers[node].post(messages)
+            peer = self._peers[node]
+            if not peer.writer.is_closing() and peer.writer.transport.get_write_buffer_size() > MAX_UNREAD_BYTES:
+                peer.writer.transport.abort()  # What it has missed is made up for when it says hello again.
+            peer.post(messages)

@@ -1,13 +1,13 @@
 """One connection to the server: lines of JSON, and for some requests raw bytes afterwards."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import TypeVar
 
 from roost.core.codec import encode
 from roost.core.pool import Caller
 from roost.errors import RefusedError
-from roost.protocol.link import LINE_LIMIT
+from roost.protocol.limits import MAX_BRACKETS, MAX_LINE_BYTES
 
 T = TypeVar("T")
 
@@ -23,11 +23,14 @@ class Peer:
         self.caller = caller
         self.is_worker = is_worker  # It runs as the user that the node's worker runs as.
 
-    async def read_line(self) -> bytes:
-        """Empty once the other side has closed. The reader's own limit stays small, as it also bounds its buffer."""
+    async def read_line(self, count: Callable[[int], None] = lambda _: None) -> bytes:
+        """Empty once the other side has closed. The reader's own limit stays small, as it also bounds its buffer.
+
+        `count` hears of each piece of a long line as it arrives.
+        """
         pieces: list[bytes] = []
-        size = 0
-        while size <= LINE_LIMIT:
+        size = brackets = 0
+        while size <= MAX_LINE_BYTES and brackets <= MAX_BRACKETS:
             try:
                 return b"".join([*pieces, await self.reader.readuntil()])
             except asyncio.IncompleteReadError:
@@ -35,7 +38,10 @@ class Peer:
             except asyncio.LimitOverrunError as overrun:
                 pieces.append(await self.reader.readexactly(overrun.consumed))
                 size += overrun.consumed
-        raise RefusedError("too_large", f"a request may be at most {LINE_LIMIT >> 20} MB", fix="split the submission")
+                brackets += pieces[-1].count(b"[") + pieces[-1].count(b"{")  # Each takes far more than a byte to hold.
+                count(overrun.consumed)
+        cause = f"a request may be at most {MAX_LINE_BYTES >> 20} MB, with {MAX_BRACKETS:,} brackets"
+        raise RefusedError("too_large", cause, fix="split the submission")
 
     def post(self, record: object) -> None:
         if not self.writer.is_closing():

@@ -13,6 +13,7 @@ from roost.core.job import Job
 from roost.core.reports import TaskId
 from roost.errors import RefusedError
 from roost.protocol import link, requests
+from roost.protocol.limits import MAX_JSON_NESTING
 from roost.server.engine import Engine
 from roost.server.peer import Peer
 
@@ -25,6 +26,8 @@ class Streams:
         self._tickets: dict[str, tuple[str, asyncio.Future[tuple[Peer, asyncio.Event]]]] = {}
 
     async def attach(self, peer: Peer, request: requests.Attach) -> None:
+        if not _is_within(request.wish, MAX_JSON_NESTING):
+            raise RefusedError("too_large", f"the request is nested more than {MAX_JSON_NESTING} levels deep")
         job = self._engine.pool.find(request.cluster, request.index)
         if job is None:
             raise RefusedError("unknown_job", f"job {request.cluster}.{request.index} is not in the queue")
@@ -124,6 +127,11 @@ class Streams:
             await _splice(peer, other)
         finally:
             over.set()
+
+
+def _is_within(data: object, levels: int) -> bool:
+    inside = data.values() if isinstance(data, dict) else data if isinstance(data, list) else ()
+    return levels >= 0 and all(_is_within(it, levels - 1) for it in inside)
 
 
 async def _splice(one: Peer, other: Peer) -> None:
