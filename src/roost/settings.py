@@ -46,6 +46,10 @@ class Settings(Struct, kw_only=True, forbid_unknown_fields=True):
     filesystem_domain: str | None = None
     uid_domain: str | None = None
     execute: str | None = None  # The folder for jobs' scratch folders.
+    required_mounts: list[str] = []  # The node is paused while one is missing,
+    health_script: str | None = None  # and while this fails.
+    health_interval_s: Seconds = 30
+    health_timeout_s: Seconds = 30
 
     # The pool, if this node is its server.
     listen: str | None = None

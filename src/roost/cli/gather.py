@@ -220,6 +220,8 @@ CHECKS: dict[str, Callable[[Any], Any]] = {
     "listen": _address,
     "store": _store,
     "execute": _absolute,
+    "required_mounts": lambda paths: list(map(_absolute, paths)),
+    "health_script": _absolute,
     "resources": _named,
     "attributes": _expressions,
     "system_policy": _expressions,

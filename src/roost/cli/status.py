@@ -44,7 +44,8 @@ def _node(row: dict[str, Any]) -> dict[str, Any]:
 
 def _worker(row: dict[str, Any]) -> dict[str, Any]:
     rules = row["rules"]
-    notes = (rules.get("offline") and "offline", row["overloaded"] and "overloaded", row["paused"], rules.get("note"))
+    paused = row["paused"] and f"paused: {row['paused']}"
+    notes = (rules.get("offline") and "offline", row["overloaded"] and "overloaded", paused, rules.get("note"))
     return {
         **_node(row),
         "cpus": row["resources"].get("cpus", 0),

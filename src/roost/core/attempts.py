@@ -8,7 +8,7 @@ from msgspec.structs import astuple, replace
 
 from roost.core import dependencies, lifecycle, limits, verdicts
 from roost.core.ad import JobAd
-from roost.core.effects import Begin, Tell
+from roost.core.effects import Begin, DropSpooled, Tell
 from roost.core.job import Attempt, Job, LastRun, Share, Stopping
 from roost.core.journal import Journal, mail
 from roost.core.notes import Executing, Grew, Transfer
@@ -87,6 +87,8 @@ def end_task(step: Step, job: Job, report: Ended) -> None:
         _start(step, job, report.started)
     share = attempt.shares[rank]
     share.live, share.archive, share.spooled = False, report.archive, report.uploaded
+    if report.cause in ("interrupted", "stopped") and not report.uploaded:
+        step.effects.append(DropSpooled(report.task))  # It may have been cut off just after uploading its outputs.
     node = step.pool.nodes[share.node]
     node.lanes[share.lane].stalled = report.cause == "recalled" and not attempt.recalled
     node.give_back(share, report.task)

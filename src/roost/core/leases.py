@@ -68,6 +68,10 @@ def add_node(step: Step, name: str) -> Node:
 
 def on_offered(step: Step, node: Node, offer: Offer) -> None:
     if offer != node.record.offer:
+        if node.record.offer and node.record.offer.ailment:
+            node.pause = None  # The ailment explains the jobs that could not start, and the worker says when it ends.
+        for _, job in node.tasks() if offer.ailment else ():
+            lifecycle.recall(step, job)
         node.record.offer = offer
         node.rebuild()
         step.nodes.add(node.name)

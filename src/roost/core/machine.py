@@ -101,7 +101,13 @@ class Node:
             return "offline"
         if self.overloaded:
             return "overloaded"
-        return "paused" if self.pause else ""
+        return "paused" if self.paused else ""
+
+    @property
+    def paused(self) -> str:
+        """What is wrong with it, by its worker's health check or by a job that it could not start, or ""."""
+        offer = self.record.offer
+        return (offer.ailment if offer else "") or (self.pause[0] if self.pause else "")
 
     def rebuild(self) -> None:
         """Make the slots anew, after the offer or the rules have changed."""

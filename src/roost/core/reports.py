@@ -28,6 +28,7 @@ class Offer(Struct):
     # policy expressions Start, Suspend, Continue, Preempt, Kill, WantSuspend, WantVacate and Rank.
     attributes: dict[str, Field]
     may_submit: bool = True
+    ailment: str = ""  # Why its worker finds it unfit for jobs at present.
 
 
 class Usage(Struct, omit_defaults=True, frozen=True, gc=False):

@@ -83,6 +83,8 @@ def _unclaimed(slot: Slot, children: int) -> SlotAd:
         "LastHeardFrom": int(node.heard_at),
         "NumDynamicSlots": children,
     }
+    if node.paused:
+        own["PauseReason"] = node.paused
     if node.record.rules.offline:
         own |= {"Draining": True, "DrainReason": node.record.rules.note}
     return SlotAd(slot, own)

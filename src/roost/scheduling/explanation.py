@@ -149,7 +149,7 @@ def _why_gated(pool: Pool, gate: Limit) -> tuple[str, str]:
 
 def _why_no_room(line: Line) -> str:
     if line.shape.slotless:
-        return f"It runs where it was submitted, and {line.submit_node} is down or has too many such jobs"
+        return f"It runs where it was submitted, and {line.submit_node} is down, paused or has too many such jobs"
     states = Counter(
         slot.node.closed
         or (f"short of free {_UNITS.get(short, short).split()[-1]}" if (short := shortage(fit.need, slot.free)) else "")
@@ -159,4 +159,7 @@ def _why_no_room(line: Line) -> str:
     counted = ", ".join(
         f"{number} {'is' if number == 1 else 'are'} {state}" for state, number in states.items() if state
     )
-    return f"It waits for room: of the {states.total()} slots that suit it, {counted or 'too few are wholly free'}"
+    nodes = dict.fromkeys(slot.node for want in line.shape.wants for slot in want.fits if slot.node.closed == "paused")
+    causes = "".join(f". {node.name} is paused: {node.paused}" for node in list(nodes)[:3])
+    counted = counted or "too few are wholly free"
+    return f"It waits for room: of the {states.total()} slots that suit it, {counted}{causes}"

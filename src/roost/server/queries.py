@@ -126,7 +126,7 @@ def _node_row(node: Node) -> Result:
         "release": node.release,
         "heard_at": node.heard_at,
         "overloaded": node.overloaded,
-        "paused": node.pause[0] if node.pause else "",
+        "paused": node.paused,
         "resources": resources,
         "free": {name: max(0, sum(slot.free.get(name, 0) for slot in node.slots)) for name in resources},
         "attributes": offered | wire_ad(node.readings.values()),

@@ -14,6 +14,8 @@ from roost.errors import RefusedError
 from roost.scheduling.explanation import why_waiting
 from roost.server.engine import Engine
 
+MEASURED_WITHIN_S = 20  # Keepers report on a running task more often than this.
+
 # What a view adds that may differ between jobs with the same attributes.
 PARTICULAR = frozenset({"waitingfor", "waitreason", "dependents"})
 
@@ -38,7 +40,9 @@ class JobView:
             case "servertime":
                 return int(time.time())
             case "runtime" if job.attempt and job.attempt.started and job.attempt.live:
-                return max(0.0, time.time() - job.attempt.started.at)
+                elapsed_s = max(0.0, time.time() - job.attempt.started.at)
+                measured_s = job.last.usage.wall_s if job.last else 0  # This leaves out time spent frozen or asleep.
+                return min(elapsed_s, measured_s + MEASURED_WITHIN_S) if measured_s else elapsed_s
             case "waitingfor" | "waitreason":
                 self._why = self._why or why_waiting(self._engine.scheduler, job, time.time())
                 return self._why[name == "waitreason"] if self._why else None

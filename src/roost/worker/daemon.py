@@ -14,18 +14,21 @@ import time
 from collections.abc import Callable, Coroutine
 from functools import partial
 
+from msgspec.structs import replace
+
 from roost import __version__
 from roost.core.codec import encode
-from roost.core.reports import Offer
+from roost.core.reports import Ended, Offer
 from roost.errors import RoostError
 from roost.home import Home, connect_unix, listen_unix
 from roost.protocol import VERSION
 from roost.protocol.link import Reoffer, ToWorker
-from roost.settings import load_settings
+from roost.settings import Settings, load_settings
 from roost.worker.dispatch import Dispatcher
 from roost.worker.files import spool
+from roost.worker.health import UNCHECKED, Health
 from roost.worker.machine import has_policy, make_offer
-from roost.worker.peers import NurseryHandle, Peer
+from roost.worker.peers import NurseryHandle, Peer, kill_keeper
 from roost.worker.processes import allow_many_descriptors, kill_marked
 from roost.worker.readings import Readings
 from roost.worker.scratch import remove_tree
@@ -42,7 +45,8 @@ from roost.worker.wire import (
 log = logging.getLogger("worker")
 
 LONGEST_REDIAL_PAUSE_S = 0.5
-ADOPT_WITHIN_S = 10.0
+ADOPT_WITHIN_S = 20.0
+FIRST_CHECKUP_WITHIN_S = 5.0
 LINK_WITHIN_S = 30.0
 POLICY_HEARTBEAT_S = 1.0
 JOBS_END_WITHIN_S = 8.0
@@ -53,26 +57,29 @@ QUIET_S = 0.05
 class Worker:
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._offer, execute = self._configure()
+        settings, self._offer, execute = self._configure()
         self._node = Dispatcher(execute, lambda: os.urandom(4).hex())
+        self._health = Health(settings, execute, self._on_health)
+        self._pass_on_health()
         self._readings = Readings()
         self._nursery = NurseryHandle(home)
         allow_many_descriptors()  # After that, so that jobs do not inherit it.
         self._server: Peer[ToWorker] | None = None
         self._keepers: dict[str, Peer[FromKeeper]] = {}
+        self._unheard: set[str] = set()  # Keepers that have yet to greet us.
         self._helpers: dict[str, Peer[ChoreResult]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._ticker: asyncio.TimerHandle | None = None
         self._stirred = asyncio.Event()
         self._down = asyncio.Event()
 
-    def _configure(self) -> tuple[Offer, str]:
+    def _configure(self) -> tuple[Settings, Offer, str]:
         try:
             settings = load_settings(self._home)
         except (OSError, ValueError) as error:
             raise RoostError(f"cannot read {self._home.settings}: {error}", fix="`roost up` writes it") from None
         execute = os.path.realpath(settings.execute or self._home.execute)
-        return make_offer(settings, execute), execute
+        return settings, make_offer(settings, execute), execute
 
     async def run(self) -> None:
         loop = asyncio.get_running_loop()
@@ -83,7 +90,11 @@ class Worker:
         for entry in os.listdir(self._home.run):
             if entry.startswith(KEEPER_PREFIX):
                 self._connect_keeper(entry.removeprefix(KEEPER_PREFIX))
-        await self._until(lambda: self._keepers.keys() <= self._node.keepers.keys(), ADOPT_WITHIN_S)
+        self._spawn(self._health.watch())
+        await self._until(lambda: not self._unheard, ADOPT_WITHIN_S)
+        for name in self._unheard:  # Our Hello will not list its job, which must then be dead before it is rerun.
+            kill_keeper(keeper_socket(self._home, name))
+        await self._until(lambda: not self._unheard and self._health.ailment != UNCHECKED, FIRST_CHECKUP_WITHIN_S)
         self._spawn(self._stay_linked())
         await self._down.wait()
         await self._leave()
@@ -123,10 +134,27 @@ class Worker:
 
     def _reconfigure(self) -> None:
         try:
-            self._offer, self._node.execute = self._configure()
+            settings, self._offer, self._node.execute = self._configure()
         except RoostError as error:
             log.error("keeping the old settings: %s", error)
             return
+        self._health.reconfigure(settings, self._node.execute)
+        self._reoffer()
+
+    def _on_health(self) -> None:
+        log.info("health: %s", self._health.ailment or "good")
+        if not self._health.ailment:
+            with contextlib.suppress(RoostError):
+                _, self._offer, _ = self._configure()  # The scratch disk may be another now, or have more room.
+        self._reoffer()
+        self._act()
+
+    def _pass_on_health(self) -> None:
+        self._offer = replace(self._offer, ailment=self._health.ailment)
+        self._node.on_health(self._health.ailment, unmounted=self._health.unmounted)
+
+    def _reoffer(self) -> None:
+        self._pass_on_health()
         if self._server:
             self._server.send([Reoffer(self._offer)])
             self._set_ticker()
@@ -140,6 +168,8 @@ class Worker:
                 keeper.send(messages)
         for owner, chores in out.helpers.items():
             self._helper(owner).send(chores)
+        for name in out.kills:
+            kill_keeper(keeper_socket(self._home, name))
         for ticket in out.declined:
             self._spawn(self._decline(ticket))
         if self._server and out.relink:
@@ -231,6 +261,7 @@ class Worker:
 
     def _connect_keeper(self, name: str) -> None:
         self._keepers[name] = Peer(FromKeeper, partial(self._on_keeper, name))
+        self._unheard.add(name)
         self._spawn(self._follow_keeper(name))
 
     async def _follow_keeper(self, name: str) -> None:
@@ -238,8 +269,9 @@ class Worker:
         path = keeper_socket(self._home, name)
         with contextlib.suppress(FileNotFoundError, ConnectionError):
             await self._keepers[name].serve(connect_unix(path))
+        pause_s = 0.005
         while _is_listening(path):
-            await asyncio.sleep(0.01)
+            await asyncio.sleep(pause_s := min(pause_s * 1.5, 5.0))
         record = self._node.keepers.get(name)
         if not record or record.live:  # In case its nursery was killed as well.
             await asyncio.to_thread(kill_marked, KEEPER_VARIABLE, name)
@@ -247,10 +279,21 @@ class Worker:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(path)
         del self._keepers[name]
-        self._node.on_keeper_gone(name, time.time())
+        self._node.on_keeper_gone(name, time.time(), stillborn=name in self._unheard)
+        self._unheard.discard(name)
         self._act()
 
     def _on_keeper(self, name: str, messages: list[FromKeeper]) -> None:
+        self._unheard.discard(name)
+        plain = []
+        for message in messages:
+            if isinstance(message, Ended) and message.trouble and not message.started:
+                self._health.apportion(message, partial(self._pass_on, name, [message]))
+            else:
+                plain.append(message)
+        self._pass_on(name, plain)
+
+    def _pass_on(self, name: str, messages: list[FromKeeper]) -> None:
         self._node.on_keeper(name, messages, time.monotonic())
         self._act()
 

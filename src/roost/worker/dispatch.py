@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from roost.core.description import Field
 from roost.core.orders import Acknowledge, Order, Recall, Stop
-from roost.core.reports import Ended, Offer, Started, TaskId
+from roost.core.reports import Ended, Offer, Started, TaskId, Trouble
 from roost.protocol.link import (
     AppendLog,
     Attend,
@@ -22,6 +22,7 @@ from roost.protocol.link import (
     Goodbye,
     Heartbeat,
     Hello,
+    LogWritten,
     Measured,
     Renew,
     Start,
@@ -34,6 +35,8 @@ SILENT_HEARTBEATS = 3
 SHORTEST_SILENCE_S = 2.0
 WELCOME_WITHIN_S = 30.0
 RETIRE_IDLE_AFTER_S = 60.0
+STUCK_AFTER_S = 5.0
+NO_KEEPER = Trouble("node", 0, "it cannot start the process that runs a job; see logs/worker.log in its home")
 
 
 @dataclass(slots=True)
@@ -43,6 +46,7 @@ class Out:
     keepers: dict[str, list[ToKeeper]] = field(default_factory=dict)
     helpers: dict[str, list[Chore]] = field(default_factory=dict)  # By owner.
     declined: list[str] = field(default_factory=list)  # Tickets of visitors who must try again: answer, and hang up.
+    kills: list[str] = field(default_factory=list)  # Keepers that hang on a file while starting a task.
     relink: bool = False  # Drop the link, so that both sides start again from Hello.
 
 
@@ -55,6 +59,7 @@ class KeeperRecord:
     live: int = 0  # Tasks that have not ended.
     lease_until: float = 0  # What it was last told.
     idle_since: float = 0
+    asked_at: float | None = None  # When it was asked to give up an unstarted task, if it has been silent since.
 
 
 @dataclass(slots=True)
@@ -62,6 +67,7 @@ class TaskRecord:
     keeper: KeeperRecord | None
     started: Started | None = None
     ended: Ended | None = None
+    stopped: bool = False  # Before it had started.
     cpu_s: float = 0
     wall_s: float = 0
     cores_busy: float = 0
@@ -82,6 +88,9 @@ class Dispatcher:
         self._heard_at = self._lease_until = 0.0
         self._deliveries: dict[TaskId, str] = {}  # Under way, with their owners.
         self._batches: set[int] = set()  # Of log events, under way for the present link.
+        self._ailing = False
+        self._unmounted = ""  # Why users' files are not to be touched now.
+        self._put_off: list[Chore] = []
 
     def take(self) -> Out:
         out, self.out = self.out, Out()
@@ -104,6 +113,7 @@ class Dispatcher:
         self.linked, self.welcome = False, None
         self._unanswered.clear()
         self._batches.clear()
+        self._put_off.clear()
         self.out.server.clear()
 
     def on_tick(self, now: float, readings: dict[str, Field]) -> None:
@@ -118,6 +128,16 @@ class Dispatcher:
             self._tell(Heartbeat(readings))
         while len(self._idle) > 1 and now - self._idle[0].idle_since > RETIRE_IDLE_AFTER_S:
             self._send(self._idle.pop(0), Retire())
+        for keeper in self.keepers.values():
+            if keeper.asked_at is not None and now - keeper.asked_at > STUCK_AFTER_S:
+                self.out.kills.append(keeper.name)
+
+    def on_health(self, ailment: str, *, unmounted: bool) -> None:
+        """What is written below a missing mount would be hidden when that returns, so files wait as well as jobs."""
+        self._ailing, self._unmounted = bool(ailment), ailment if unmounted else ""
+        chores, self._put_off = self._put_off, []
+        for chore in chores:
+            self._assign(chore)
 
     def on_server(self, messages: list[ToWorker], now: float, wall_time: float) -> None:
         self._heard_at = now
@@ -171,7 +191,7 @@ class Dispatcher:
         if start.task in self.tasks:
             return
         owner, keeper = start.launch.owner, self._lanes.get(start.lane)
-        if self.leaving or (keeper and keeper.owner != owner):
+        if self.leaving or self._ailing or (keeper and keeper.owner != owner):
             self._disown(start.task, wall_time)
             return
         if not keeper:
@@ -203,6 +223,10 @@ class Dispatcher:
                     self._send(record.keeper, order)
         elif record.keeper and not record.ended:
             self._send(record.keeper, order)
+            if isinstance(order, Stop | Recall) and not record.started:
+                record.stopped |= isinstance(order, Stop)
+                if record.keeper.asked_at is None:
+                    record.keeper.asked_at = self._heard_at
 
     def _visit(self, dial: Dial, task: TaskId) -> None:
         if (record := self.tasks.get(task)) and record.keeper and not record.ended:
@@ -225,6 +249,8 @@ class Dispatcher:
         self.out.keepers.setdefault(keeper.name, []).append(message)
 
     def on_keeper(self, name: str, messages: list[FromKeeper], now: float) -> None:
+        if name in self.keepers:
+            self.keepers[name].asked_at = None
         for message in messages:
             if isinstance(message, Holding):
                 if name not in self.keepers:
@@ -269,8 +295,8 @@ class Dispatcher:
         if not self.leaving:
             self._idle.append(keeper)
 
-    def on_keeper_gone(self, name: str, wall_time: float) -> None:
-        """It has exited, and none of its processes is left."""
+    def on_keeper_gone(self, name: str, wall_time: float, *, stillborn: bool = False) -> None:
+        """It has exited, and none of its processes is left. One that is `stillborn` never took a task."""
         if not (keeper := self.keepers.pop(name, None)):
             return
         self._leave_lane(keeper)
@@ -281,11 +307,21 @@ class Dispatcher:
                 record.keeper = None
                 if not record.ended:
                     record.ended = Ended(task, wall_time, "interrupted", record.started)
+                    if stillborn:
+                        record.ended.cause, record.ended.trouble = "trouble", NO_KEEPER
+                    elif record.stopped and not record.started:
+                        record.ended.cause = "stopped"
                     self._tell(record.ended)
 
     # File helpers
 
     def _assign(self, chore: Chore) -> None:
+        if self._unmounted and isinstance(chore, AppendLog):
+            self._tell(LogWritten(chore.batch, error=self._unmounted))  # The server tries again, and nobody waits.
+            return
+        if self._unmounted and isinstance(chore, Deliver | Dial):
+            self._put_off.append(chore)
+            return
         if isinstance(chore, Deliver):
             if chore.task in self._deliveries:
                 return

@@ -188,6 +188,7 @@ class WorkerEnd:
         self._events, self._listener, self._greet, self._obey = events, listener, greet, obey
         self._unsent = bytearray()
         self._backed_up = False
+        listener.listen()  # Again, so that the socket names this process: see `kill_keeper`.
         events.watch(listener.fileno(), self.accept)
 
     def accept(self) -> None:

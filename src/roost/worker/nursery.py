@@ -20,11 +20,12 @@ import traceback
 from roost.core.codec import Decoder
 from roost.home import Home
 from roost.worker import processes
-from roost.worker.events import Events
+from roost.worker.events import NEVER, Events
 from roost.worker.keeper import Keeper
-from roost.worker.wire import Birth
+from roost.worker.wire import KEEPER_TITLE, Birth
 
 UMASK = 0o022
+FIRST_PAUSE_S = 0.005
 _decode_birth: Decoder[Birth] = Decoder(Birth)
 
 
@@ -34,13 +35,24 @@ class Nursery:
         self._control = control
         self._descriptor_limits = processes.allow_many_descriptors()  # Jobs get the usual ones back.
         self._children: dict[int, socket.socket | None] = {}  # By process id; for a keeper, its listening socket.
+        self._mourned: list[socket.socket] = []  # Those of keepers that were killed, until their jobs are dead too.
         self._events = Events({signal.SIGCHLD: self._reap})
         self._events.watch(control.fileno(), self._on_control)
 
     def serve(self) -> None:
+        """An orphan in a hung file system may take any time to die, and other jobs must start meanwhile."""
+        pause_s = FIRST_PAUSE_S
         while self._children or self._control.fileno() >= 0:
-            self._events.wait()
-        self._kill_orphans()
+            self._events.wait(time.monotonic() + pause_s if self._mourned else NEVER)
+            if self._mourned and self._kill_orphans():
+                pause_s = min(pause_s * 2, 1.0)
+            else:
+                pause_s = FIRST_PAUSE_S
+                while self._mourned:
+                    self._mourned.pop().close()
+        while self._kill_orphans():
+            time.sleep(pause_s := min(pause_s * 2, 1.0))
+            _exited()
 
     def _on_control(self) -> None:
         data, descriptors, _, _ = socket.recv_fds(self._control, 65536, 1)
@@ -72,12 +84,12 @@ class Nursery:
     def _become(self, birth: Birth, sock: socket.socket) -> None:
         """Everything from here on acts for `birth.owner`, who in a personal pool is the user we already are."""
         self._events.close()
-        for other in (self._control, *self._children.values()):
+        for other in (self._control, *self._children.values(), *self._mourned):
             if other:
                 other.close()
         if birth.keeper:
             resource.setrlimit(resource.RLIMIT_NOFILE, self._descriptor_limits)
-            processes.set_name("roost-keeper")
+            processes.set_name(KEEPER_TITLE)
             processes.adopt_orphans()
             Keeper(self._home, birth.keeper, birth.owner, birth.execute, sock).serve()
         else:
@@ -90,23 +102,20 @@ class Nursery:
         for pid, status in _exited():
             if listener := self._children.pop(pid, None):
                 if status:
-                    self._kill_orphans()
-                listener.close()
+                    self._mourned.append(listener)
+                else:
+                    listener.close()
 
-    def _kill_orphans(self) -> None:
-        while True:
-            orphans = [process.pid for process in processes.descendants(self._children)]
-            if not processes.signal_each(orphans, signal.SIGKILL):
-                return
-            time.sleep(0.005)
-            for orphan in orphans:
-                _exited(orphan)
+    def _kill_orphans(self) -> bool:
+        """Whether there were any."""
+        orphans = [process.pid for process in processes.descendants(self._children)]
+        return bool(processes.signal_each(orphans, signal.SIGKILL))
 
 
-def _exited(pid: int = -1) -> list[tuple[int, int]]:
+def _exited() -> list[tuple[int, int]]:
     found = []
     try:
-        while (child := os.waitpid(pid, os.WNOHANG))[0]:
+        while (child := os.waitpid(-1, os.WNOHANG))[0]:
             found.append(child)
     except ChildProcessError:
         pass

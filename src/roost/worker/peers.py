@@ -3,15 +3,18 @@
 import asyncio
 import contextlib
 import logging
+import signal
 import socket
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar, cast
 
+import psutil
+
 from roost.core.codec import encode
-from roost.home import Home
-from roost.worker.wire import Birth, Inbox
+from roost.home import Home, connect_unix
+from roost.worker.wire import KEEPER_TITLE, Birth, Inbox
 
 T = TypeVar("T")
 log = logging.getLogger("worker")
@@ -63,6 +66,15 @@ class Peer(asyncio.Protocol, Generic[T]):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._closed.set()
+
+
+def kill_keeper(path: str) -> None:
+    """For one that does not answer. The kernel knows who last listened on its socket; its nursery ends its job."""
+    with contextlib.suppress(OSError, psutil.Error), connect_unix(path) as sock:
+        keeper = psutil.Process(sock.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED))  # The pid comes first.
+        if keeper.name() == KEEPER_TITLE:
+            log.warning("killing the keeper %d, which does not answer; a file system may be hung", keeper.pid)
+            keeper.send_signal(signal.SIGKILL)
 
 
 class NurseryHandle:

@@ -121,6 +121,8 @@ class Task:
             if launch.inputs or launch.outputs or launch.restore_checkpoint or launch.checkpoint_exit_code is not None:
                 self._sandbox = Sandbox(keeper.home, self.id, launch, started.scratch, keeper.programs)
                 self._fetch(self._sandbox, started)
+            while launch.rerunnable and keeper.lease_until <= time.monotonic() and self._stop_at == NEVER:
+                keeper.wait()  # The order may be so old that the job is running elsewhere by now.
             if self._stop_at != NEVER:
                 self._cause = self._stop_cause
             else:
@@ -133,6 +135,8 @@ class Task:
             ended.trouble = error.trouble
             if self._status is None:
                 ended.cause = "trouble"
+            elif error.trouble.step == "node":
+                ended.cause = "interrupted"  # Without its outputs, it must not pass for finished.
         ended.usage = self._family.usage(wall_s, max(self._disk_kb, keeper.scratch.release()))
         ended.at, ended.started, ended.cause = time.time(), self.started, self._cause or ended.cause
         return ended

@@ -17,6 +17,7 @@ from roost.protocol.link import AppendLog, Deliver, Delivered, Dial, Discard, Lo
 T = TypeVar("T")
 
 KEEPER_PREFIX = "keeper-"
+KEEPER_TITLE = "roost-keeper"
 KEEPER_VARIABLE = "ROOST_KEEPER"  # In every job's environment: the last resort for finding a dead keeper's processes.
 
 

@@ -60,6 +60,7 @@ def _status(node: Row, jobs: list[str]) -> str:
         "ncpus": int(number("DetectedCpus")),
         "loadave": f"{number('LoadAvg'):.2f}",
         "state": "busy" if "busy" in states(node) else "free",
+        **({"message": "ERROR " + node["paused"].replace(",", " ")} if node["paused"] else {}),
         "version": version(),
         "rectime": int(node["heard_at"]),
         "jobs": " ".join(jobs),
