@@ -14,7 +14,7 @@ from tests.support.shell import Shell
 
 PATIENCE_S = 30
 
-pytest_plugins = ["tests.support.condor", "tests.support.pbs"]
+pytest_plugins = ["tests.support.condor", "tests.support.lab", "tests.support.pbs"]
 
 # The commands under test come first on PATH, whether or not their environment is activated.
 os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"

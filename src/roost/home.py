@@ -1,7 +1,8 @@
 """A home: the folder that holds one node's state and socket.
 
 Homes are independent, so many can live on one machine. Labs share $HOME between machines, so the default home has
-the machine in its name. Every command imports this module; it needs only the standard library.
+the machine in its name. A shared home is root's, and other users can reach only its `public` folder, their own spooled
+files and their own jobs' scratch folders. Every command imports this module; it needs only the standard library.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ import stat
 from roost.errors import RoostError
 
 BACKLOG = 4096
+SHARED_PATH = "/var/lib/roost"
 
 
 class Home:
@@ -29,20 +31,34 @@ class Home:
         self.execute = f"{path}/execute"
         self.logs = f"{path}/logs"
         self.run = f"{path}/run"
-        self.socket = f"{self.run}/socket"
         self.supervisor_lock = f"{self.run}/supervisor.lock"  # Held for as long as the supervisor lives.
-        self.down_mark = f"{self.run}/down"  # Left by `roost down`, so that no command undoes it.
         self.failure = f"{self.run}/failure"  # Why the supervisor gave up.
-        self.trouble = f"{self.run}/trouble"  # Why the relay last failed to reach the server.
+        self.public = f"{path}/public"  # What commands need.
+        self.socket = f"{self.public}/socket"
+        self.shared_mark = f"{self.public}/shared"
+        self.published = f"{self.public}/settings.json"  # The settings that are no secret.
+        self.down_mark = f"{self.public}/down"  # Left by `roost down`, so that no command undoes it.
+        self.trouble = f"{self.public}/trouble"  # Why the relay last failed to reach the server.
 
     @classmethod
     def current(cls) -> Home:
         if path := os.environ.get("ROOST_HOME"):
             return cls(os.path.expanduser(path))
+        if (machines := cls(SHARED_PATH)).shared:
+            return machines
         state = os.environ.get("XDG_STATE_HOME", "")
         if not os.path.isabs(state):  # The XDG specification says to ignore a relative one.
             state = os.path.expanduser("~/.local/state")
         return cls(f"{state}/roost/{this_machine()}")
+
+    @property
+    def shared(self) -> bool:
+        """Whether it serves every user of the machine."""
+        return os.path.exists(self.shared_mark)
+
+    @property
+    def socket_mode(self) -> int:
+        return 0o666 if self.shared else 0o600
 
     @property
     def joined(self) -> bool:
@@ -70,17 +86,34 @@ class Home:
                     f"anyone can write to {self.path}, so it cannot be a home",
                     fix="set ROOST_HOME to a folder of its own",
                 )
-            for folder in (self.run, self.logs, self.spool, self.archives, self.execute, os.path.dirname(self.store)):
+            private = (self.run, self.logs, self.archives, os.path.dirname(self.store))
+            for folder in (*private, self.public, self.spool, self.execute):
                 os.makedirs(folder, mode=0o700, exist_ok=True)
-            os.chmod(self.run, 0o700)
+            for folder in private:
+                os.chmod(folder, 0o700)
         except OSError as error:
             raise RoostError(
                 f"cannot make the home {self.path}: {error.strerror}",
                 fix="set ROOST_HOME to a folder that you can write",
             ) from None
 
+    def set_shared(self, shared: bool) -> None:
+        """Anyone can put a folder in a shared spool, but nobody can list it or remove another's."""
+        modes = {self.path: 0o755, self.public: 0o755, self.execute: 0o755, self.spool: 0o1733}
+        for folder, mode in modes.items():
+            os.chmod(folder, mode if shared else 0o700)
+        if shared:
+            write_atomically(self.shared_mark, b"", 0o644)
+        else:
+            os.unlink(self.shared_mark)
+
     def check_owner(self) -> None:
         if (owner := os.stat(self.path).st_uid) != os.geteuid():
+            if self.shared:
+                raise RoostError(
+                    f"only root can start, stop or change the shared pool in {self.path}",
+                    fix="run this under sudo, or set ROOST_HOME to a folder of your own for a personal node",
+                )
             raise RoostError(
                 f"the home {self.path} belongs to another user (uid {owner})",
                 fix="run this as that user, or set ROOST_HOME to a folder of your own",
@@ -97,10 +130,11 @@ def this_machine() -> str:
         return host
 
 
-def write_atomically(path: str, data: bytes) -> None:
-    """Replace a private file, so that a reader or a crash finds either the old contents or the new."""
+def write_atomically(path: str, data: bytes, mode: int = 0o600) -> None:
+    """Replace a file, so that a reader or a crash finds either the old contents or the new."""
     draft = f"{path}.{os.getpid()}"
     with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+        os.fchmod(file.fileno(), mode)
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
@@ -109,7 +143,7 @@ def write_atomically(path: str, data: bytes) -> None:
 
 def leave_error(path: str, error: RoostError) -> None:
     """Daemons have no terminal, so they leave an error in a file, for the next command to show."""
-    write_atomically(path, os.fsencode(str(error)))
+    write_atomically(path, os.fsencode(str(error)), 0o644)
 
 
 def error_left(path: str) -> RoostError | None:
@@ -122,25 +156,27 @@ def error_left(path: str) -> RoostError | None:
 
 
 def connect_unix(path: str) -> socket.socket:
-    return _unix_socket(path, listen=False)
+    return _unix_socket(path, None)
 
 
-def listen_unix(path: str) -> socket.socket:
+def listen_unix(path: str, mode: int = 0o600) -> socket.socket:
     """Replaces whatever socket was there."""
     if os.path.lexists(path):
         os.unlink(path)
-    return _unix_socket(path, listen=True)
+    return _unix_socket(path, mode)
 
 
-def _unix_socket(path: str, *, listen: bool) -> socket.socket:
+def _unix_socket(path: str, listening_mode: int | None) -> socket.socket:
     """A socket's address holds only 107 bytes, so we name its folder by a descriptor."""
     folder, name = os.path.split(path)
     descriptor = os.open(folder or ".", os.O_PATH | os.O_DIRECTORY)
     address = f"/proc/self/fd/{descriptor}/{name}"
     sock = socket.socket(socket.AF_UNIX)
     try:
-        if listen:
+        if listening_mode is not None:
+            os.fchmod(sock.fileno(), listening_mode)  # So that it is never more open than this.
             sock.bind(address)
+            os.chmod(address, listening_mode)  # And whatever the umask, no less.
             sock.listen(BACKLOG)
         else:
             sock.connect(address)

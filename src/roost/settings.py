@@ -45,6 +45,9 @@ class Settings(Struct, kw_only=True, forbid_unknown_fields=True):
     attributes: dict[str, str] = {}  # ClassAd expressions by name, machine policy included.
     filesystem_domain: str | None = None
     uid_domain: str | None = None
+    trust_uid_domain: bool = False
+    fallback_user: str = "nobody"  # Runs the jobs from other UID domains.
+    run_others_jobs: bool = False  # In a shared pool, although this worker is not root and so runs them as itself.
     execute: str | None = None  # The folder for jobs' scratch folders.
     required_mounts: list[str] = []  # The node is paused while one is missing,
     health_script: str | None = None  # and while this fails.
@@ -55,6 +58,7 @@ class Settings(Struct, kw_only=True, forbid_unknown_fields=True):
     listen: str | None = None
     store: str | None = None  # "sqlite://" and an absolute path.
     title: str = ""
+    allow_root_jobs: bool = False  # In a shared pool.
     down_after_s: Seconds = 30
     lease_s: Seconds = 600
     history_days: Annotated[float, Meta(gt=0)] = 365  # For a submission, from when its last job left the queue.

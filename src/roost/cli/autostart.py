@@ -16,7 +16,7 @@ def main(home: Home) -> int:
     try:
         with node.in_charge(home):
             if not home.used and not home.taken_down:
-                settle(home, choose_source({}).as_flags())
+                settle(home, choose_source(home, {}).as_flags())
             elif not home.taken_down:
                 node.start(home)
                 node.await_ready(home)

@@ -36,7 +36,7 @@ FLAG_NAMES = {
 }
 SERVER_ONLY = (
     "listen", "store", "title", "down_after_s", "lease_s", "history_days",
-    "system_policy", "concurrency_limits", "allow_join",
+    "system_policy", "concurrency_limits", "allow_join", "allow_root_jobs",
 )  # fmt: skip
 
 
@@ -215,7 +215,14 @@ def _limits(table: dict[str, float]) -> dict[str, float]:
     return {name.lower(): limit for name, limit in table.items()}
 
 
+def _fallback(name: str) -> str:
+    if name == "root" or not name.strip():
+        raise InputError(f"{quote(name)} cannot be the fallback user", fix="name an account with no rights")
+    return name
+
+
 CHECKS: dict[str, Callable[[Any], Any]] = {
+    "fallback_user": _fallback,
     "name": check_name,
     "listen": _address,
     "store": _store,

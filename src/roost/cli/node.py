@@ -75,6 +75,7 @@ def _on_network(path: str) -> bool:
 def remember(home: Home, flags: Flags, settings: Settings) -> None:
     write_atomically(home.flags, json.dumps(flags).encode())
     write_atomically(home.settings, msgspec.json.format(msgspec.json.encode(settings)))
+    write_atomically(home.published, msgspec.json.encode(msgspec.structs.replace(settings, store=None)), 0o644)
 
 
 def start(home: Home) -> None:

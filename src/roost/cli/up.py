@@ -63,7 +63,7 @@ def reconfig(_: Namespace) -> int:
     home = _running_home()
     with node.in_charge(home):
         flags = remembered_flags(home)
-        print(summary(home, settle(home, flags | choose_source(flags, keep_variables=True).as_flags())))
+        print(summary(home, settle(home, flags | choose_source(home, flags, keep_variables=True).as_flags())))
     return 0
 
 
@@ -81,7 +81,7 @@ def warn(text: str) -> None:
 def merge_flags(home: Home, arguments: Namespace) -> Flags:
     kept = {key: value for key, value in remembered_flags(home).items() if FLAG_NAMES[key] not in arguments.forget}
     flags = kept | {key: value for key in FLAG_NAMES if (value := getattr(arguments, key, None)) is not None}
-    return {key: value for key, value in flags.items() if key != FLAG} | choose_source(flags).as_flags()
+    return {key: value for key, value in flags.items() if key != FLAG} | choose_source(home, flags).as_flags()
 
 
 def settle(home: Home, flags: Flags) -> dict[str, Any]:
@@ -110,7 +110,7 @@ def bring_up(home: Home, flags: Flags, settings: Settings) -> dict[str, Any]:
         if old:
             node.remember(home, old_flags, old)
         else:
-            for path in (home.settings, home.flags):
+            for path in (home.settings, home.published, home.flags):
                 os.unlink(path)
         if was_running:
             node.start(home)

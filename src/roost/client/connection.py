@@ -154,7 +154,7 @@ class Connection:
         return sock
 
     def _unreachable(self) -> RoostError:
-        fix = f"`roost up` starts it; its logs are in {self.home.logs}"
+        fix = f"`{'sudo ' if self.home.shared else ''}roost up` starts it; its logs are in {self.home.logs}"
         return error_left(self.home.trouble) or RoostError("cannot reach the server", fix=fix)
 
 

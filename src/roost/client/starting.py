@@ -38,6 +38,10 @@ def replace_lost_supervisor(home: Home) -> None:
 
 def start_or_explain(home: Home, *, wanted: bool) -> None:
     """Nothing listens in this home. Return if it is worth trying again."""
+    if home.shared and os.geteuid() != 0:  # Only root can see whether it is supervised, or start it.
+        if home.taken_down:
+            raise RoostError(f"the shared pool in {home.path} was stopped", fix="an admin can run `sudo roost up`")
+        return
     if is_supervised(home) and not home.taken_down:
         return
     objection = _objection(home)

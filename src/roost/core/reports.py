@@ -20,6 +20,26 @@ class SlotOffer(Struct):
     partitionable: bool = True  # Otherwise one job takes all of it.
 
 
+class Disks(Struct):
+    """What is mounted on a machine: see `disks`."""
+
+    host: str
+    mounts: dict[str, tuple[str, str]]  # By mount point: the volume, and which folder of that is mounted.
+    addresses: list[str]  # By which NFS clients may know the machine.
+
+
+class Hosting(Struct, omit_defaults=True):
+    """Whose jobs a machine of a shared pool can run: see `hosting`."""
+
+    switches: bool = False  # It is run by root, and can become other users.
+    user: str = ""  # Otherwise, whose it is. The server fills this in.
+    lent: bool = False  # Its owner lets others' jobs run in that account.
+    has_domain: bool = False  # Its UidDomain was set.
+    trusts_domain: bool = False
+    fallback: str = ""
+    accounts: dict[str, bool] = {}  # Whether it has each account that it was asked about.
+
+
 class Offer(Struct):
     """A machine. One with no slots runs only the jobs that must run where they were submitted."""
 
@@ -28,6 +48,8 @@ class Offer(Struct):
     # policy expressions Start, Suspend, Continue, Preempt, Kill, WantSuspend, WantVacate and Rank.
     attributes: dict[str, Field]
     may_submit: bool = True
+    disks: Disks | None = None  # None if its FileSystemDomain was set.
+    hosting: Hosting | None = None  # The server drops this in a personal pool.
     ailment: str = ""  # Why its worker finds it unfit for jobs at present.
 
 

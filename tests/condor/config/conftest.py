@@ -39,7 +39,7 @@ def warnings():
 def settings_of(home, write_config, warnings):
     def settings_of(text, joined=False, **flags):
         write_config(text)
-        return gather(home, flags | choose_source({}).as_flags(), joined=joined, warn=warnings.append)
+        return gather(home, flags | choose_source(home, {}).as_flags(), joined=joined, warn=warnings.append)
 
     return settings_of
 

@@ -52,8 +52,11 @@ def test_a_user_has_a_file_of_their_own(tmp_path, home, monkeypatch):
 
 
 def test_the_systems_file_is_only_for_shared_pools(home, monkeypatch):
-    monkeypatch.setattr(os.path, "exists", lambda path: True)
-    assert (choose_source({}).path, choose_source({"shared": True}).path) == ("", SHARED_FILE)
+    there = {SHARED_FILE}
+    monkeypatch.setattr(os.path, "exists", there.__contains__)
+    assert choose_source(home, {}).path == ""
+    there.add(home.shared_mark)
+    assert choose_source(home, {}).path == SHARED_FILE
 
 
 @pytest.mark.parametrize("title", [f"{kind} : {name}" for kind, names in TEMPLATES.items() for name in names])

@@ -24,10 +24,10 @@ _POLICY = ("start", "rank", "suspend", "continue", "preempt", "kill")
 
 def running_values(home: Home) -> dict[str, str]:
     """A home that was never used answers for the pool that a command would start in it."""
-    settings, membership = _read(home.settings), _read(home.membership)
+    settings, membership = _read(home.published), _read(home.membership)
     daemons = {
         "MASTER": True,
-        "COLLECTOR NEGOTIATOR": not membership,
+        "COLLECTOR NEGOTIATOR": not home.joined,
         "SCHEDD": settings.get("may_submit", True),
         "STARTD": settings.get("worker", True),
     }

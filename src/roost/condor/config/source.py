@@ -51,11 +51,11 @@ class Source:
         return {FLAG: vars(self)} if self.path or self.variables else {}
 
 
-def choose_source(flags: dict[str, Any], *, keep_variables: bool = False) -> Source:
+def choose_source(home: Home, flags: dict[str, Any], *, keep_variables: bool = False) -> Source:
     """This shell's file, or else the remembered one. Variables last until a node is next started, as a daemon's do."""
     kept = Source(**flags.get(FLAG, {}))
     path = os.environ.get("CONDOR_CONFIG", "").strip()
-    if not (path or kept.path) and flags.get("shared") and os.path.exists(SHARED_FILE):
+    if not (path or kept.path) and home.shared and os.path.exists(SHARED_FILE):
         path = SHARED_FILE
     source = Source.of_file(path) if path else Source(kept.path, kept.folder, shell_variables())
     if keep_variables:
@@ -71,7 +71,7 @@ def find_source(home: Home) -> Source:
             flags = json.loads(file.read())
     except (OSError, ValueError):
         flags = {}
-    return choose_source(flags)
+    return choose_source(home, flags)
 
 
 def shell_variables() -> dict[str, str]:
