@@ -71,6 +71,7 @@ class Launch(Struct, omit_defaults=True):
     # The name in scratch of an input or output, and its place on the node, which may hold the job's $VARIABLES.
     stage_in: list[tuple[str, str]] = []
     stage_out: list[tuple[str, str]] = []
+    fault: str = ""  # Why the program must not be started. The job is held with this.
     restore_checkpoint: bool = False  # Fetch it after the inputs.
     checkpoint_exit_code: int | None = None  # On this exit, upload a checkpoint and start the program again.
     checkpoint_paths: list[str] | None = None  # None means what would be collected as output.

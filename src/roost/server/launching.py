@@ -23,7 +23,7 @@ from roost.core.job import Job, Status
 from roost.core.lifecycle import grace_of
 from roost.core.pool import Pool
 from roost.core.template import Layer
-from roost.core.words import split_environment, split_list, split_words
+from roost.core.words import split_environment, split_list, split_remaps, split_words
 from roost.protocol import link
 from roost.protocol.launch import Fact, Inputs, Launch, Outputs, Stream
 
@@ -114,6 +114,7 @@ class _Task:
         self.slot = slot_ads.allotted(node, self.shares[rank], rank) if node else slot_ads.SlotAd(None, {})
         self.folder = ad.text("Iwd", "/")
         self.has_blanks = False
+        self._unfilled = ""
         self._fills_from_slot = not ad.states("LoginShell")
         mode = ad.text("ShouldTransferFiles", "IF_NEEDED").upper()
         domain = self.slot.lookup("filesystemdomain")
@@ -169,6 +170,7 @@ class _Task:
                 launch.inputs = Inputs("/", paths=[name for name, _ in launch.stage_in], preserve_paths=True)
         if self.transfers or launch.stage_out or launch.stdout.via != "direct" or launch.stderr.via != "direct":
             launch.outputs = self.outputs()
+        launch.fault = self._unfilled and f"Cannot expand $$ expression ({self._unfilled})."
         return launch
 
     def outputs(self) -> Outputs:
@@ -177,7 +179,7 @@ class _Task:
         outputs = Outputs(self.folder, stdout, stderr, umask=ad.integer("OutputUmask"))
         if self.transfers:
             outputs.paths, outputs.preserve_paths = self._list("TransferOutput"), ad.flag("PreserveRelativePaths")
-            outputs.remaps = _remaps(self._text("TransferOutputRemaps"))
+            outputs.remaps = split_remaps(self._text("TransferOutputRemaps"))
             if ad.text("WhenToTransferOutput").upper() == "ON_SUCCESS":
                 outputs.only_on_exit_code = ad.integer("JobSuccessExitCode") or 0
         elif staged := self._staged_out():
@@ -238,7 +240,6 @@ class _Task:
         return text.replace(_RANK_MARK, str(self.rank))
 
     def _from_slot(self, blank: re.Match[str]) -> str:
-        """One that cannot be filled in stays as it is, where its user will see it."""
         source, name, default = blank.groups()
         if name == "DOLLARDOLLAR":
             return "$$"
@@ -250,20 +251,11 @@ class _Task:
             )
         except ClassAdSyntaxError:
             value = ERROR
-        return (
-            display(value)
-            if value is not UNDEFINED and value is not ERROR
-            else blank[0]
-            if default is None
-            else default
-        )
-
-
-def _remaps(text: str) -> dict[str, str]:
-    """`name = path; ...`, in which a backslash protects a semicolon or an equals sign."""
-    pairs = (re.split(r"(?<!\\)=", item, maxsplit=1) for item in re.split(r"(?<!\\);", text))
-    cleaned = ([re.sub(r"\\([;=])", r"\1", side.strip()) for side in pair] for pair in pairs if len(pair) == 2)
-    return {name: path for name, path in cleaned}  # noqa: C416 - They are lists, not pairs.
+        if value is not UNDEFINED and value is not ERROR:
+            return display(value)
+        if default is None:
+            self._unfilled = name or f"[{source}]"
+        return blank[0] if default is None else default
 
 
 def _signal_number(value: Value) -> int:

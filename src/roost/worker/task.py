@@ -59,6 +59,7 @@ class Task:
     _wants_frozen = False
     _frozen_at: float | None = None
     _began = 0.0  # Moved on by the time spent frozen.
+    _saved_at_s = 0.0  # The time limit starts afresh at each checkpoint.
     _measure_at_s = FIRST_MEASURE_S
     _disk_kb = 0
 
@@ -117,6 +118,8 @@ class Task:
         self._family.reset_usage()
         try:
             keeper.scratch.claim(self.id, ad_files(launch))
+            if launch.fault:
+                raise TroubleError("execute", 0, launch.fault)
             started = Started(self.id, 0, scratch=keeper.scratch.path)
             if launch.inputs or launch.outputs or launch.restore_checkpoint or launch.checkpoint_exit_code is not None:
                 self._sandbox = Sandbox(keeper.home, self.id, launch, started.scratch, keeper.programs)
@@ -172,7 +175,7 @@ class Task:
             if not self._upload(self._sandbox.checkpoint_upload(strict=True), lambda: self._stop_at == NEVER):
                 self._status, self._cause = None, self._stop_cause
                 return
-            append = True
+            append, self._saved_at_s = True, self._wall_s(time.monotonic())
 
     def on_exit(self, status: int) -> None:
         self.pid, self._status = 0, status
@@ -242,11 +245,12 @@ class Task:
         if self._frozen_at is not None:
             return NEVER
         limits, wall_s = self._limits, now - self._began
-        if limits.wall_s is not None and wall_s > limits.wall_s:
-            self._exceed("walltime", "walltime", math.ceil(wall_s), int(limits.wall_s))
+        allowed_s = NEVER if limits.wall_s is None else self._saved_at_s + limits.wall_s
+        if wall_s > allowed_s:
+            self._exceed("walltime", "walltime", math.ceil(wall_s), int(allowed_s))
         elif wall_s >= self._measure_at_s:
             self._measure(wall_s)
-        return self._began + min(self._measure_at_s, NEVER if limits.wall_s is None else limits.wall_s)
+        return self._began + min(self._measure_at_s, allowed_s)
 
     def _measure(self, wall_s: float) -> None:
         if self.launch.interactive and not self.pid and wall_s > SESSION_WITHIN_S:

@@ -1,0 +1,29 @@
+"""Promises that take a submit file, the server and a worker together."""
+
+import pytest
+
+
+def test_a_blank_that_the_slot_cannot_fill_holds_the_job(condor):
+    cluster = condor.submit("executable = /bin/echo\narguments = $$(Nope)\noutput = out\nqueue")
+    condor.wait_for(cluster, "held")
+    assert "Cannot expand $$ expression (Nope)." in condor.attr(cluster, "HoldReason")
+    condor.sh(f"condor_qedit {cluster} Nope 7 && condor_release {cluster}")
+    condor.wait(cluster)
+    assert condor.sh.read("out") == "7\n"
+
+
+@pytest.mark.heavy
+def test_each_checkpoint_renews_the_allowed_execute_duration(condor):
+    condor.script("sleep 0.25; echo >> n; [ $(wc -l < n) -lt 14 ] && exit 85; sleep 100")
+    keys = "should_transfer_files = YES\ncheckpoint_exit_code = 85\nallowed_execute_duration = 3"
+    cluster = condor.submit(f"executable = job.sh\n{keys}\nqueue")
+    condor.wait_for(cluster, "held")
+    assert (condor.attr(cluster, "HoldReasonCode"), condor.sh.read("n")) == ("47", "\n" * 14)
+
+
+def test_spooled_results_follow_remaps_with_escapes(condor):
+    condor.script("echo result > r")
+    cluster = condor.submit('executable = job.sh\ntransfer_output_remaps = "r = a\\;b"\nqueue', "-spool")
+    condor.wait_for(cluster, "completed")
+    condor.sh(f"condor_transfer_data {cluster}")
+    assert condor.sh.read("a;b") == "result\n"
