@@ -44,6 +44,7 @@ COMMAND = Command(
         Flag("dae|mon", "", "Only jobs have a history.", ABSENT),
         Flag("sea|rch", "PATH", "Use -file for each file.", ABSENT),
         Flag("dir|ectory", "", "Use -file for each file.", ABSENT),
+        Flag("diag|nostic inherit no-librarian", "", "They concern HTCondor's history helper.", ABSENT),
         Flag("ex|tract", "FILE", "Save the output of -long, which -file can read.", ABSENT),
     ),
 )

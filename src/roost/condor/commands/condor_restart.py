@@ -11,6 +11,7 @@ COMMAND = Command(
     (
         *TARGETS,
         Flag("g|raceful fa|st pe|aceful dr|ain", "", "A restart does not disturb jobs.", NO_EFFECT),
+        Flag("reason request-id check start", "VALUE", "These go with -drain, which is not needed.", NO_EFFECT),
         Flag("ex|ec", "NAME", "Run the program yourself.", ABSENT),
     ),
 )

@@ -21,7 +21,7 @@ COMMAND = Command(
         Flag("auto|-retry", "", "Wait for a job that is not running yet."),
         Flag("remove|-on-interrupt", "", "Remove the job if this command is interrupted."),
         Flag("ssh", "COMMAND", "No ssh is involved. Copy files with: rsync -e condor_ssh_to_job 12.0:FILE .", ABSENT),
-        Flag("X", "", "X11 is not forwarded.", ABSENT),
+        Flag("X Y", "", "X11 is not forwarded.", ABSENT),
         Flag("x", "", "X11 is never forwarded.", NO_EFFECT),
         Flag("keygen|-options", "OPTIONS", "No keys are needed.", NO_EFFECT),
         NAME,

@@ -71,6 +71,7 @@ COMMAND = Command(
         DEBUG,
         Flag("abbreviate", "", "Use -groupby batch for shorter rows.", ABSENT),
         Flag("exited-row-decay decay-start-at-read", "", "-no-display-exited hides ended rows at once.", ABSENT),
+        Flag("no-decay-start-at-read", "", "Rows do not decay.", NO_EFFECT),
     ),
 )
 

@@ -1,6 +1,6 @@
 """Every setting of HTCondor's that Roost knows: whether it works, and which of a node's settings it fills.
 
-In a name, `<N>` is a number, and `<name>` or `*` is any text. The first row that matches a name is its row.
+In a name, `<N>` is a number, and `<name>` or `*` is any text, even none. The first row that matches a name is its row.
 """
 
 from __future__ import annotations
@@ -119,8 +119,28 @@ KNOBS = (
     Knob("JOB_RENICE_INCREMENT ASSIGN_CPU_AFFINITY ENFORCE_CPU_AFFINITY CGROUP_* BASE_CGROUP MOUNT_UNDER_SCRATCH "
          "USE_PID_NAMESPACES STARTD_ENFORCE_DISK_LIMITS RESERVED_DISK SLOT<N>_USER SLOT<N>_EXECUTE DOCKER DOCKER_* "
          "SINGULARITY SINGULARITY_*", ABSENT, "", "Jobs are not confined in these ways."),
-    Knob("EVENT_LOG", ABSENT, "", "There is no log of all jobs' events; condor_history has their outcomes."),
-    Knob("HIBERNATE HIBERNATE_* CONDOR_VIEW_HOST STARTD_NOCLAIM_SHUTDOWN", ABSENT, "", "Roost has no such service."),
+    Knob("DISK RESERVED_SWAP LVM_* ENCRYPT_EXECUTE_DIRECTORY NO_JOB_NETWORKING PER_JOB_NAMESPACES DISABLE_SETUID "
+         "MOUNT_PRIVATE_DEV_SHM DISABLE_SWAP_FOR_JOB SLOT<N>_CPU_AFFINITY SCHED_UNIV_RENICE_INCREMENT LOCAL_UNIV* "
+         "USE_CGROUPS_FOR_LOCAL_UNIVERSE JOB_EXECDIR_PERMISSIONS *DEFAULT_CONTAINER* CONTAINER_* ENVIRONMENT_FOR_* "
+         "ENVIRONMENT_VALUE_FOR_* NOBODY_SLOT_USER *DEDICATED_EXECUTE_* EXECUTE_LOGIN_IS_DEDICATED", ABSENT, "",
+         "Jobs run as their owners, on the node as it is."),
+    Knob("EVENT_LOG EVENT_LOG_*", ABSENT, "",
+         "There is no log of all jobs' events; condor_history has their outcomes."),
+    Knob("DEFAULT_JOB_MAX_RETRIES DEFAULT_RANK_* SUBMIT_* WARN_ON_UNUSED_SUBMIT_FILE_MACROS EXTENDED_SUBMIT_HELPFILE "
+         "ENABLE_DEPRECATION_WARNINGS DEFAULT_USERLOG_FORMAT_OPTIONS", ABSENT, "",
+         "condor_submit has no settings; write what you need in the submit file."),
+    Knob("START_VANILLA_UNIVERSE SYSTEM_MAX_RELEASES SYSTEM_JOB_MACHINE_ATTRS* *_COOL_DOWN* *MUTABLE_JOB_ATTRS "
+         "*PROTECTED_JOB_ATTRS MAX_TRANSFER_INPUT_MB MAX_TRANSFER_OUTPUT_MB", ABSENT, "",
+         "Use SYSTEM_PERIODIC_*, START, or a queue's limits."),
+    Knob("FILETRANSFER_PLUGINS *_PLUGINS* *_PLUGIN_LIFETIME *_TEST_URL ENABLE_URL_TRANSFERS SIGN_S3_URLS "
+         "*HTTP_PUBLIC_FILES* CHECKPOINT_DESTINATION_MAPFILE ENABLE_CHIRP* CHIRP_*", ABSENT, "",
+         "Jobs can always fetch http, https and file URLs, and no others. There is no Chirp."),
+    Knob("CLASSAD_USER_* STRICT_CLASSAD_EVALUATION", ABSENT, "", "ClassAds have only their standard functions."),
+    Knob("ENABLE_SSH_TO_JOB", ABSENT, "", "A job's owner can always reach into it."),
+    Knob("MAIL_FROM EMAIL_* SMTP_SERVER", ABSENT, "", "Mail is handed to sendmail, whose own settings count."),
+    Knob("*HIBERNAT* CONDOR_VIEW_* STARTD_NOCLAIM_SHUTDOWN DAEMON_SHUTDOWN* *BACKFILL* BOINC_* *ANNEX_* *LIBRARIAN* "
+         "ADSTASH_* HA_* *CREDMON* *_PELICAN_* USE_JOBSETS STARTD_DIRECT_ATTACH_*", ABSENT, "",
+         "Roost has no such service."),
 
     Knob("FLOCK_*", NO_EFFECT, "", "All of a pool's machines share one queue, and jobs go to no other pool."),
     Knob("ALLOW_* DENY_* HOSTALLOW_* HOSTDENY_* SEC_* AUTH_* GSI_* KERBEROS_* CERTIFICATE_MAPFILE TRUST_* "
@@ -146,11 +166,15 @@ KNOBS = (
     Knob("JAVA JAVA_* VM_* VMWARE_* WINDOWS_* GRIDMANAGER_* GLITE_* DELEGATE_JOB_GSI_* DedicatedScheduler "
          "CONDOR_SSH* UWCS_* TESTINGMODE_* IsMPI IsStandard IsVM BigJob MediumJob", NO_EFFECT, "",
          "For universes that Roost does not have, and the sample policies of old files."),
+    Knob("KBDD_* SSH_TO_JOB_* STATISTICS_* *HISTORY_* *USERLOG_* *_LOCKS_* *_LOCKING *_FSYNC *_PER_CYCLE "
+         "*UDP_* *SIGNIFICANT_ATTRIBUTES MAX_CONCURRENT_* FILE_TRANSFER_* *TRANSFER_QUEUE_* ABSENT_* *_TRACKING* "
+         "CLASSAD_LIFETIME MAX_FILE_DESCRIPTORS *OBITUAR* START_MASTER START_DAEMONS", NO_EFFECT, "",
+         "These tune HTCondor's own workings."),
 )
 # fmt: on
 
 _GROUPS = "|".join(f"({knob.names.replace(' ', '|')})" for knob in KNOBS)
-_ROWS = re.compile(re.sub(r"<name>|\*", ".+", _GROUPS).replace("<N>", r"\d+"), re.IGNORECASE)
+_ROWS = re.compile(re.sub(r"<name>|\*", ".*", _GROUPS).replace("<N>", r"\d+"), re.IGNORECASE)
 
 
 def knob_of(name: str) -> Knob | None:

@@ -1,0 +1,152 @@
+"""HTCondor's submit keys, commands and settings, and what each of them does in Roost."""
+
+import importlib
+import pkgutil
+from collections.abc import Iterable
+from itertools import groupby
+
+from roost.condor import commands
+from roost.condor.config.knobs import KNOBS
+from roost.condor.flags import ABSENT, HELP, VERSION, Command
+from roost.condor.submit.keys import KEYS, Key
+from tools.reference import table
+
+INTRODUCTION = """\
+# HTCondor compatibility
+
+What Roost does with each of HTCondor 25's [submit keys](#submit-keys), [commands](#commands) and
+[settings](#settings). [Job attributes](job-attributes.md) and [ClassAds](classads.md) have pages of their own.
+
+| Status | Meaning |
+| --- | --- |
+| supported | It works as in HTCondor. |
+| different | It works, and its row says how it differs. |
+| no effect | It is accepted, and its row says why it means nothing here. |
+| absent | Roost cannot do this. A key or a setting draws a warning, and a flag is refused. |
+| refused | A key that Roost lacks, and without which the job would do harm. Nothing is submitted. |
+
+## Differences throughout
+
+- Roost does not speak HTCondor's network protocols. HTCondor's own commands and daemons cannot reach a Roost pool,
+  although they can read its user logs. There is no Windows, and no grid, vm or java universe.
+- A pool has one queue, wherever a job was submitted.
+- Jobs start as soon as there is room. Periodic expressions are checked every second, and also when a job is about to
+  start and when it exits.
+- A missing folder for `log`, `output` or `error` is made, with or without file transfer.
+- If outputs cannot be delivered, the job is held and keeps them. On release they arrive, and it does not run again.
+- `JobStatus` is never 6: a job is running until its outputs are in place.
+- A job that passes `allowed_execute_duration`, or runs out of memory, still returns its outputs.
+- Every job gets `HOME`, `USER` and `PATH`, even without `getenv`.
+- Hints that HTCondor does not print go only to a terminal. `roost check FILE` shows them all.
+"""
+
+KEYS_HEADING = """
+## Submit keys
+
+Names ignore case, and `*` stands for any text. `+Name` and `MY.Name` set an attribute, and any other name is a macro.
+Macros and their functions, `if`, `include`, `error` and every form of `queue` are supported.
+
+"""
+
+COMMANDS_HEADING = """
+## Commands
+
+A flag takes one dash or two, and may be cut short as in HTCondor. Every command also has `-help` and `-version`.
+"""
+
+SETTINGS_HEADING = """
+## Settings
+
+[How do I bring my condor_config?](../guides/condor-config.md) shows them in use. `<N>` is a number, and `<name>` or `*`
+any text. The first row that matches a name counts. Any other setting is absent, and draws a warning unless another
+uses it as a macro. Most of those tune the inner workings of HTCondor's daemons.
+
+"""
+
+# The commands of HTCondor's manual that have no module here.
+ABSENT_COMMANDS = {
+    "htcondor": "Use the `condor_*` commands, or `roost`.",
+    "condor_submit_dag condor_dagman condor_dag_checker": "There are no DAGs.",
+    "condor_userprio condor_qusers": "There are no records of users to show or change.",
+    "condor_reschedule": "There are no cycles to hurry: jobs start as soon as there is room.",
+    "condor_vacate": "Use `condor_drain`, or `condor_vacate_job -constraint`.",
+    "condor_now": "Use `condor_prio`, or `qrun`.",
+    "condor_run": "Use `condor_submit 'shell = ...' -queue 1`, or `roost run`.",
+    "condor_qsub": "Use `qsub`.",
+    "condor_chirp": "A job can call `condor_qedit` and the other commands.",
+    "condor_userlog condor_check_userlogs": "HTCondor's own work on Roost's logs.",
+    "condor_who condor_top condor_findhost condor_ping condor_pool_job_report condor_updates_stats": (
+        "Use `roost status`, `condor_status` and `condor_q`."
+    ),
+    "condor_fetchlog condor_gather_info": "Each node's logs are in its home.",
+    "condor_evicted_files": "Checkpoints cannot be listed or fetched.",
+    "condor_gpu_discovery": "A node counts its GPUs itself.",
+    "condor_advertise condor_update_machine_ad": "Set `STARTD_ATTRS`, and run `condor_reconfig`.",
+    "condor_token_create condor_token_fetch condor_token_list condor_token_request condor_token_request_approve "
+    "condor_token_request_auto_approve condor_token_request_list condor_test_token condor_ssl_fingerprint "
+    "condor_store_cred": "Machines join with `roost invite` and `roost join`.",
+    "condor_configure condor_install get_htcondor condor_upgrade_check condor_urlfetch": (
+        "Install with pip; `roost check` reads a configuration."
+    ),
+    "condor_job_router_info condor_router_history condor_router_q condor_router_rm condor_transform_ads "
+    "condor_remote_cluster": "Jobs are not transformed, or sent to other batch systems.",
+    "condor_adstash condor_power condor_preen condor_procd condor_rmdir condor_set_shutdown condor_sos "
+    "condor_ssh_start gidd_alloc procd_ctl": "They serve daemons that Roost does not have.",
+}
+
+
+def text() -> str:
+    present = _commands()
+    lacking = [
+        (_code(names), ABSENT, advice)
+        for listed, advice in ABSENT_COMMANDS.items()
+        if (names := [name for name in listed.split() if name not in present])
+    ]
+    settings = [(_code(knob.names.split()), knob.status, _prose(knob.help)) for knob in KNOBS]
+    return "".join(
+        [
+            INTRODUCTION,
+            KEYS_HEADING,
+            table(("Key", "Also spelt", "Status", "Meaning"), _key_rows()),
+            COMMANDS_HEADING,
+            *(_section(command) for command in present.values() if command),
+            "\n### Other commands\n\n",
+            table(("Command", "Status", "Instead"), lacking),
+            SETTINGS_HEADING,
+            table(("Setting", "Status", "Meaning"), settings),
+        ]
+    )
+
+
+def _key_rows() -> Iterable[tuple[str, ...]]:
+    """Neighbours with one status and meaning share a row."""
+
+    def aliases(keys: list[Key]) -> list[str]:
+        return [name for key in keys for name in key.names[1:]]
+
+    for (status, meaning), group in groupby(KEYS, lambda key: (key.status, key.help)):
+        keys = list(group)
+        yield _code(key.name for key in keys), _code(aliases(keys)), status, _prose(meaning)
+
+
+def _commands() -> dict[str, Command | None]:
+    names = sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+    return {name: getattr(importlib.import_module(f"{commands.__name__}.{name}"), "COMMAND", None) for name in names}
+
+
+def _section(command: Command) -> str:
+    flags = [flag for flag in command.flags if flag not in (HELP, VERSION)]
+    rows = [(f"`{flag.synopsis}`", flag.status, _prose(flag.help)) for flag in flags]
+    heading = f"\n### {command.name}\n\n`{command.name} {command.usage}`\n\n{_prose(command.summary)}\n"
+    return heading + ("\n" + table(("Flag", "Status", "Meaning"), rows) if rows else "")
+
+
+def _code(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def _prose(text: str) -> str:
+    """Help is plain text with some `code`. Outside that, Markdown must not take `<name>` for a tag."""
+    parts = " ".join(text.split()).split("`")
+    parts[::2] = [part.replace("<", "&lt;").replace("*", "\\*") for part in parts[::2]]
+    return "`".join(parts)
