@@ -167,3 +167,40 @@ def test_nonsense_in_a_jobs_attributes_breaks_no_listing(pbs, sh):
 def test_a_property_that_no_node_has_is_named_plainly(pbs):
     for request in ("nodes=1:bigmem", "feature=bigmem"):
         assert 'name or property "bigmem", and no node has it' in pbs.refused(f"qsub -l {request}")[1]
+
+
+def test_qrun_starts_a_held_job_and_leaves_it_held_if_there_is_no_room(pbs, sh):
+    blocker, job = pbs.start("-l nodes=n2:ppn=2"), pbs.submit("-h")
+    assert "no room" in pbs.refused(f"qrun -H n2 {job}")[1]
+    assert (pbs.state(job), pbs.refused(f"qrun {blocker}")[0]) == ("H", 170)
+    sh(f"qrun -H n3 {job}")
+    assert pbs.wait(job)["exec_host"] == "n3/0"
+
+
+def test_output_that_cannot_be_delivered_is_kept(pbs, sh):
+    sh.write("results", "a file where a folder should be")
+    job = pbs.submit("-o results/out", "echo kept")
+    assert "results" in pbs.wait(job, "H")["sched_hint"]
+    sh(f"rm results; qrls {job}")
+    assert (pbs.output(job), pbs.attributes(job)["start_count"]) == ("kept\n", "1")
+
+
+def test_mail_has_torques_form(new_pool, shell_on, monkeypatch, tmp_path):
+    sendmail = tmp_path / "sendmail"
+    sendmail.write_text(
+        f'#!/bin/sh\n(echo "$@"; cat) > {tmp_path}/draft.$$; mv {tmp_path}/draft.$$ {tmp_path}/mail.$$\n'
+    )
+    sendmail.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    sh = shell_on(new_pool().up())
+    sh("qsub -m be -M ann@lab.example -N sums", stdin="exit 3")
+    sh("qdel -m 'wrong input' $(qsub -h)", stdin="true")
+    sh.until(lambda: len(list(tmp_path.glob("mail.*"))) == 3, "three messages")
+    begun, ended, aborted = (
+        next(text for path in tmp_path.glob("mail.*") if words in (text := path.read_text()))
+        for words in ("Begun execution", "Execution terminated", "Aborted by PBS Server")
+    )
+    assert begun.startswith("-oi ann@lab.example\n")
+    assert "\nSubject: PBS JOB 1.n1\n" in begun
+    assert "PBS Job Id: 1.n1\nJob Name:   sums\nExec host:  n1/0\nExecution terminated\nExit_status=3\n" in ended
+    assert "wrong input" in aborted

@@ -1,5 +1,7 @@
 """From scripts, as people really save them, to descriptions. No pool is needed."""
 
+import os
+
 import pytest
 
 from roost.classad import UNDEFINED, Ad
@@ -76,7 +78,7 @@ def test_directives_as_people_type_them(submit, directives):
         ("-l select=1:big", 168, "has no value"),
         ("-W depend=bogus:1", 2, "illegal -W dependency value: 'bogus:1'"),
         ("-W depend=afterok:", 2, "names no job"),
-        ("-W stagein=a@b:c", 2, "not supported"),
+        ("-D /srv", 2, "not supported"),
         ("-N 'a b'", 2, "illegal -N value"),
         ("-N it's", 1, "unmatched '"),
         ("-p 2000", 2, "-1024 to 1023"),
@@ -184,3 +186,9 @@ def test_a_default_joins_a_request_for_something_else_and_yields_to_one_for_the_
 def test_endless_directives_are_refused(submit):
     with pytest.raises(RoostError, match="directives are longer"):
         submit("#PBS -l " + "a=1," * 10**6)
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="root may write anywhere")
+def test_a_folder_that_cannot_take_the_output_gets_a_hint(submit):
+    assert "cannot write in '/usr'" in submit(CLEAN, "-o", "/usr/no/such/out").hints[0]
+    assert submit(CLEAN, "-o", "/dev/null", "-e", "new/folder/err").hints == []

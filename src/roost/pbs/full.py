@@ -39,6 +39,7 @@ _VERBATIM = {
 _PRO_NAMES = {"exit_status": "Exit_status", "start_time": "stime", "comp_time": "obittime", "start_count": "run_count"}
 _PRO_NAMES |= {"submit_args": "Submit_arguments", "submit_host": "Submit_Host", "job_array_id": "array_index"}
 _PRO_NAMES |= {"job_array_request": "array_indices_submitted"}
+_COPYING_FAILED = (12, 13)  # The hold codes for outputs and inputs.
 
 # The attributes behind `requests`, `usage`, `comment` and `record`.
 REQUESTS = (
@@ -53,7 +54,7 @@ RECORD = (
     *("Owner", "OwnerGroup", "JobQueue", "QDate", "EnteredCurrentStatus", "CompletionDate", "DeferralTime", "Iwd"),
     *("Out", "Err", "PbsOutputPath", "PbsErrorPath", "PbsJoin", "PbsKeep", "PbsMailPoints", "PbsCheckpoint", "MailOn"),
     *("Holds", "DependsOn", "Dependents", "ExpectedDependencies", "Allocation", "JobPid", "JobPrio", "Rerunnable"),
-    *("Environment", "OutputUmask", "NumJobStarts", "PbsArrayRequest", "ArrayLimit"),
+    *("Environment", "OutputUmask", "NumJobStarts", "PbsArrayRequest", "ArrayLimit", "HoldReasonCode"),
 )
 
 
@@ -90,6 +91,7 @@ def record(job: Job, *, pro: bool = False) -> dict[str, Any]:
         "euser": job["Owner"],
         "egroup": job["OwnerGroup"],
         "queue_type": "E",
+        "sched_hint": job["HoldReason"] if job["HoldReasonCode"] in _COPYING_FAILED else None,
         "comment": comment(job) or None,
         "etime": _moment(job["QDate"]) if started or job.state == "Q" else None,
         "exit_status": view.exit_status(job, pro=pro),

@@ -175,6 +175,8 @@ SHARED = (
     JobOption("P", "project", "Record a project, as in PBS Pro. It never changes the user.", _text("PbsProject"),
               DIFFERENT),
     JobOption("r", "y|n", "Whether the job may run again after an interruption.", _truth("Rerunnable")),
+    JobOption("R", "streams", "Recorded, with a warning: unlike in PBS Pro, a successful job's output is kept.",
+              _text("PbsRemoveFiles"), DIFFERENT, "the output files are kept, even if the job succeeds"),
     JobOption("S", "path", "The login shell that starts the script.", _shells),
     JobOption("u", "user", "A job runs as whoever submitted it, so any other name is refused.", _text("PbsUsers"),
               DIFFERENT),
@@ -212,7 +214,9 @@ SUBMITTING = (
 ALTERING = (
     JobOption("h", "holds", "Add holds (u, o, s), or with n clear them."),
     JobOption("n", "y|n", "Whether the job takes whole nodes.", _truth("Exclusive")),
+    JobOption("q", "", "Do not wait for the node to answer; qalter never does.", None, NO_MEANING),
     JobOption("t", "indices", "Change only these elements of an array; %LIMIT changes how many run at once."),
+    JobOption("x", "hosts", "To choose a job's nodes, use -l nodes= or qrun -H.", None, ABSENT),
 )
 
 _STAGING = "the other end is the node where the job was submitted, and nothing is deleted afterwards"

@@ -59,6 +59,8 @@ class Streams:
             pieces.insert(0, (False, os.path.join(here, "")))
         varying = [piece for computed, piece in pieces if computed]
         plain = "".join(piece for _, piece in pieces)
+        if not varying and (closed := _closed_folder(plain)):
+            self.hints.append(f"-{letter}: you cannot write in {quote(closed)}, so the job would be held at its end")
         if plain.endswith("/") or (not varying and os.path.isdir(plain)):
             ending = [literal("" if plain.endswith("/") else "/"), *self._default_name(letter)]
         else:
@@ -94,6 +96,15 @@ class Streams:
             return False, self.values[name]
         self.hints.append(f"-{letter}: {quote(blank[0])} stays as it is, because the job has no such variable")
         return False, blank[0]
+
+
+def _closed_folder(path: str) -> str:
+    """The nearest folder that exists, if it is in the way of this file. Those below it would be made."""
+    if os.path.exists(path) and not (os.path.isdir(path) or os.path.isfile(path)):  # Such as /dev/null.
+        return ""
+    while not os.path.isdir(path):
+        path = os.path.dirname(path)
+    return "" if os.access(path, os.W_OK) else path
 
 
 def _joined(pieces: list[str]) -> dict[str, str]:

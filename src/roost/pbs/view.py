@@ -27,7 +27,7 @@ ENDING = ("EndCause", "ExitCode", "ExitSignal", "ExitBySignal")
 _WAITING_STATES = {"dependency": "H", "array_limit": "H", "time": "W"}
 _STATES = {RUNNING: "R", REMOVED: "E", COMPLETED: "C", HELD: "H", SUSPENDED: "S"}
 _POSSIBLE_STATES = {IDLE: "QHW", RUNNING: "RE", REMOVED: "EC", COMPLETED: "C", HELD: "H", SUSPENDED: "S"}
-_LIMIT_STATUSES = {"memory": (-10, -27), "walltime": (-11, -29), "cputime": (-12, -28)}  # Torque's, PBS Pro's.
+LIMIT_STATUSES = {"memory": (-10, -27), "walltime": (-11, -29), "cputime": (-12, -28)}  # Torque's, PBS Pro's.
 
 
 class Job:
@@ -115,8 +115,8 @@ class Job:
 def exit_status(job: Job, *, pro: bool = False) -> int | None:
     if job.counts is not None or job.state != "C":
         return None
-    if job["EndCause"] in _LIMIT_STATUSES:
-        return _LIMIT_STATUSES[job["EndCause"]][pro]
+    if job["EndCause"] in LIMIT_STATUSES:
+        return LIMIT_STATUSES[job["EndCause"]][pro]
     if job["JobStatus"] == REMOVED:
         return DELETED_STATUS
     # A script that dies of a signal is reported by its login shell, as an exit with 128 + N.

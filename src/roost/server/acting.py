@@ -195,10 +195,14 @@ class Action:
         return "done"
 
     def _start(self, step: Step, job: Job) -> Result:
-        if not job.wants_to_run or job.submission.awaits_others:
+        if job.attempt is not None or job.outcome is not None or job.submission.awaits_others:
             return "wrong_state"
+        scheduler = self._engine.scheduler
         node = step.pool.node_named(self._request.node) if self._request.node else None
-        if not self._engine.scheduler.start_now(step, job, node):
+        scheduler.catch_up(step)
+        if job.holds and scheduler.plan(scheduler.matched(scheduler.lines.line_of(job), job, step.now), node):
+            lifecycle.release(step, job, "an operator has started it", list(job.holds))
+        if job.holds or not scheduler.start_now(step, job, node):
             raise RefusedError("busy", f"there is no room for job {job.label}" + (f" on {node.name}" if node else ""))
         return "done"
 

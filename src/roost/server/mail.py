@@ -1,13 +1,20 @@
 """The text of the mail that a job's owner may ask for."""
 
+from roost.classad.wire import to_wire
 from roost.core.ad import JobAd
 from roost.core.job import Job
 from roost.core.words import split_list
+from roost.pbs import mail as pbs_mail
+from roost.pbs import view
 from roost.protocol.link import Mail
 
 
 def compose(job: Job, event: str) -> Mail:
     ad, origin = JobAd(job), job.submission.origin
+    to = split_list(ad.text("NotifyUser")) or [origin.owner]
+    if ad.states("PbsSubmitArguments"):
+        values = {name: to_wire(ad.get(name)) for name in pbs_mail.ATTRIBUTES}
+        return Mail(origin.owner, to, *pbs_mail.render(view.Job(values, origin.server), event))
     name = ad.text("JobName") or ad.text("JobBatchName") or ad.text("Cmd").rpartition("/")[2]
     what = _what_happened(job, event)
     facts = {
@@ -27,9 +34,7 @@ def compose(job: Job, event: str) -> Mail:
     body = f"The job {what}.\n\n" + "".join(
         f"{label + ':':<9}{text}\n" for label, text in facts.items() if text.strip()
     )
-    return Mail(
-        origin.owner, split_list(ad.text("NotifyUser")) or [origin.owner], f"Job {job.label} ({name}) {what}", body
-    )
+    return Mail(origin.owner, to, f"Job {job.label} ({name}) {what}", body)
 
 
 def _what_happened(job: Job, event: str) -> str:

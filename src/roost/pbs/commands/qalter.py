@@ -75,7 +75,7 @@ class Change:
         self.spans, self.limit = wishes.array("t") if "t" in wishes else ([], None)
         if "W max_run_subjobs" in wishes:
             self.limit = wishes.read("W max_run_subjobs", lambda text: units.parse_count(text, 1))
-        if not self.limit and all(letter == "t" for letter, _ in given.pairs):
+        if not self.limit and all(letter in "qt" for letter, _ in given.pairs):
             raise QALTER.error("no change is asked for")
         if "W block" in wishes or "W interactive" in wishes:
             raise QALTER.error("illegal -W value", fix="block and interactive are for qsub only")

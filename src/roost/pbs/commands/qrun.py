@@ -1,4 +1,4 @@
-"""qrun: start jobs now, whatever queues and limits say."""
+"""qrun: start jobs now, whatever holds, queues and limits say."""
 
 from __future__ import annotations
 

@@ -34,6 +34,7 @@ SYNTAX = Syntax(
         Option("c", "", "Leave out completed jobs."),
         Option("C", "", "Torque's cheaper query; Roost asks only for what it shows anyway.", NO_MEANING),
         Option("e", "", "Only jobs in execution queues; no job stays in a routing queue.", NO_MEANING),
+        Option("E", "extension", "For a site's own build of Torque.", NO_MEANING),
         Option("f", "", "Show full records."),
         Option("F", "json", "Show full records as PBS Pro's JSON, in which finished jobs need -x."),
         Option("G", "", "As -a, with sizes in gigabytes."),
@@ -49,6 +50,7 @@ SYNTAX = Syntax(
         Option("R", "", "As -a, with columns for Cray's disks, which are empty."),
         Option("s", "", "As -a, with each job's comment, which says why it waits."),
         Option("t", "", "Show each element of an array."),
+        Option("T", "", "As -a. Unlike PBS Pro, Roost estimates no start times; -s says why a job waits.", DIFFERENT),
         Option("u", "users", "As -a, for these users' jobs."),
         Option("w", "", "Cut no names and fold no values, as in PBS Pro."),
         Option("W", "text", "For a site's own build of Torque.", NO_MEANING),
@@ -112,7 +114,7 @@ class Listing:
         self.status = 0
 
     def table(self) -> None:
-        wide = any(letter in self.given for letter in "aGHiMnrRsu")
+        wide = any(letter in self.given for letter in "aGHiMnrRsTu")
         table = (WideTable if wide else PlainTable)(self.given, self.pro)
         for number, job in enumerate(self._jobs(self._reader(table.attributes))):
             if number == 0:
