@@ -9,13 +9,14 @@ import textwrap
 from argparse import Namespace
 
 from roost.cli.gather import from_condor_config, host_name
-from roost.cli.run import FILE_LIMIT, SIGNS, dialect_of
+from roost.cli.run import SIGNS, dialect_of
 from roost.client.command import read_text
 from roost.condor.config.reader import load
 from roost.condor.config.role import find_token, why_not_server
 from roost.condor.config.source import Source
 from roost.condor.config.translation import IDLE, MACRO, UNKNOWN, Entry, Translation, guess
 from roost.condor.flags import ABSENT, DIFFERENT, NO_EFFECT, SUPPORTED
+from roost.condor.limits import MAX_FILE_BYTES
 from roost.errors import RoostError
 from roost.settings import Settings
 from roost.worker.machine import make_offer
@@ -51,7 +52,7 @@ def check(arguments: Namespace) -> int:
 def _is_config(path: str) -> bool:
     if not os.path.isfile(path):
         return False
-    text = read_text(path, FILE_LIMIT)
+    text = read_text(path, MAX_FILE_BYTES)
     if any(re.search(sign, text, re.MULTILINE) or path.lower().endswith(ends) for _, sign, ends in SIGNS):
         return False
     return bool(re.search(CONFIG_NAME, os.path.abspath(path)) or re.search(CONFIG_LINE, text))

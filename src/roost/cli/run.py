@@ -14,9 +14,9 @@ from typing import Any
 
 from roost.client.command import INTERRUPTED, read_text
 from roost.client.connection import Connection
+from roost.condor.limits import MAX_FILE_BYTES
 from roost.errors import InputError
 
-FILE_LIMIT = 256 * 1024 * 1024
 TICK_S = 0.5
 PATIENT_TICKS = 3  # With nothing running and nothing ending, before we ask why.
 SAMPLE = 100
@@ -50,7 +50,7 @@ def run(arguments: Namespace) -> int:
 def dialect_of(path: str) -> str:
     if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
         raise InputError("this is not a file", where=path, fix="condor_submit and qsub can read from a pipe")
-    text = read_text(path, FILE_LIMIT)
+    text = read_text(path, MAX_FILE_BYTES)
     for kind, pattern, suffixes in SIGNS:
         if re.search(pattern, text, re.MULTILINE) or path.lower().endswith(suffixes):
             if kind == "dag":

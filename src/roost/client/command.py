@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import stat
 import sys
 
 from roost.errors import InputError, RoostError
@@ -11,9 +12,12 @@ from roost.errors import InputError, RoostError
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import BinaryIO
 
 INTERRUPTED = 130  # As a shell reports SIGINT,
 BROKEN_PIPE = 141  # and SIGPIPE.
+PIPE_PATIENCE_S = 3
+PIECE_BYTES = 2**20
 
 
 def run(name: str, body: Callable[[list[str]], int]) -> int:
@@ -57,15 +61,45 @@ def hint(text: str) -> None:
 def read_text(path: str, limit_bytes: int) -> str:
     """A user's text file, or standard input for "-", as if it had been saved without a byte-order mark or CRLF."""
     if path == "-":
-        path, data = "standard input", sys.stdin.buffer.read(limit_bytes + 1)
+        path, data = "standard input", _read(sys.stdin.buffer, "standard input", limit_bytes)
     else:
-        with open(path, "rb") as file:
-            data = file.read(limit_bytes + 1)
-    if len(data) > limit_bytes:
-        raise InputError(f"the file is larger than the limit of {limit_bytes:,} bytes", where=path)
+        with open_file(path) as file:
+            data = _read(file, path, limit_bytes)
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise InputError("the file is saved as UTF-16", where=path, fix="save it as UTF-8")
     return os.fsdecode(data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"))
+
+
+def open_file(path: str) -> BinaryIO:
+    """Open a user's file to read it. A plain `open` would wait for ever on a named pipe that nothing writes to."""
+    file = open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK))  # noqa: SIM115
+    if stat.S_ISFIFO(os.fstat(file.fileno()).st_mode) and not _has_writer(file):
+        file.close()
+        raise InputError("this is a named pipe, and nothing writes to it", where=path, fix="start its writer first")
+    os.set_blocking(file.fileno(), True)
+    return file
+
+
+def _has_writer(pipe: io.BufferedReader) -> bool:
+    """A read waits for a writer that is there but slow, and ends at once if there is none."""
+    import select
+
+    if select.select([pipe], [], [], PIPE_PATIENCE_S)[0]:
+        return True
+    os.set_blocking(pipe.fileno(), True)
+    return bool(pipe.peek(1))
+
+
+def _read(file: BinaryIO, name: str, limit_bytes: int) -> bytes:
+    """In pieces, since to ask for the limit at once would reserve that much memory for the smallest file."""
+    pieces, size = [], 0
+    while piece := file.read(PIECE_BYTES):
+        if (size := size + len(piece)) > limit_bytes:
+            raise InputError(f"the file is larger than the limit of {limit_bytes:,} bytes", where=name)
+        pieces.append(piece)
+        if len(piece) < PIECE_BYTES:  # A terminal ends only once.
+            break
+    return b"".join(pieces)
 
 
 def _prepare(name: str) -> None:

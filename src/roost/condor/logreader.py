@@ -10,6 +10,8 @@ import os
 import re
 import select
 
+from roost.client.command import open_file
+from roost.condor.limits import MAX_EVENT_BYTES
 from roost.errors import InputError
 
 TYPE_CHECKING = False
@@ -20,7 +22,6 @@ SUBMIT, EXECUTE, EVICTED, TERMINATED, ABORTED, SUSPENDED, UNSUSPENDED, HELD, REL
 RECONNECT_FAILED = 24
 
 CHUNK_BYTES = 2**20
-LONGEST_EVENT_BYTES = 16 * 2**20
 LOOK_EVERY_S = 0.25
 IN_MODIFY = 2
 END, XML_END = b"\n...\n", b"\n</c>\n"
@@ -36,7 +37,7 @@ class LogReader:
         self._unfinished = b""
         self._changes: int | None = None
         self._watch: Callable[[], object] = lambda: None
-        with open(path, "rb") as file:
+        with open_file(path) as file:
             self._inode = os.fstat(file.fileno()).st_ino
 
     def events(self) -> Iterator[tuple[int, int, int, bytes]]:
@@ -50,7 +51,7 @@ class LogReader:
                     yield fields[0], fields[1], fields[2], text
                 else:
                     raise self._not_a_log()
-            if len(self._unfinished) > LONGEST_EVENT_BYTES or not _could_begin_event(self._unfinished):
+            if len(self._unfinished) > MAX_EVENT_BYTES or not _could_begin_event(self._unfinished):
                 raise self._not_a_log()
 
     def wait(self, timeout_s: float) -> None:
@@ -101,7 +102,7 @@ def whole_text(event: bytes) -> str:
 def batch_name(event: bytes) -> str | None:
     """The name in the notes of event 000."""
     found = re.search(rb'JobBatchName = "((?:[^"\\]|\\.)*+)"', event)
-    return found and os.fsdecode(found[1].decode("unicode_escape").encode("latin-1", "replace"))
+    return found and os.fsdecode(found[1].decode("unicode_escape", "replace").encode("latin-1", "replace"))
 
 
 def _could_begin_event(text: bytes) -> bool:

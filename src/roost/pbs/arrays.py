@@ -5,10 +5,8 @@ from __future__ import annotations
 import re
 
 from roost.errors import InputError, quote
+from roost.pbs.limits import MAX_ARRAY_INDEX, MAX_ARRAY_RANGES
 from roost.pbs.options import DASHES
-
-RANGE_LIMIT = 20_000
-INDEX_LIMIT = 2**31
 
 _FIX = "write indices and ranges such as 1-10, 1,3,5-7 or 0-98:2, and %N after them to run N at a time"
 
@@ -20,8 +18,8 @@ def parse_array(text: str) -> tuple[list[range], int | None]:
         raise InputError(f"{quote(text)} has a typographic dash (such as an en-dash)", fix="type a plain hyphen")
     if not (indices or percent) or (percent and not re.fullmatch("0*[1-9][0-9]{0,8}", limit)):
         raise InputError(f"cannot read {quote(text)} as an array", fix=_FIX)
-    if indices.count(",") >= RANGE_LIMIT:
-        raise InputError(f"an array may list {RANGE_LIMIT:,} ranges at most", fix="join neighbours, as in 1-1000")
+    if indices.count(",") >= MAX_ARRAY_RANGES:
+        raise InputError(f"an array may list {MAX_ARRAY_RANGES:,} ranges at most", fix="join neighbours, as in 1-1000")
     merged: list[range] = []
     for span in sorted(map(_parse_range, indices.split(",") if indices else []), key=lambda span: span.start):
         last = merged[-1] if merged else None
@@ -41,8 +39,8 @@ def _parse_range(text: str) -> range:
     first, last = int(match[1]), int(match[2] or match[1])
     if first > last:
         raise InputError(f"the range {text} is reversed", fix=f"write {last}-{first}")
-    if last >= INDEX_LIMIT:
-        raise InputError(f"the index {last} is too large", fix=f"indices go up to {INDEX_LIMIT - 1}")
+    if last > MAX_ARRAY_INDEX:
+        raise InputError(f"the index {last} is too large", fix=f"indices go up to {MAX_ARRAY_INDEX}")
     return range(first, last + 1, int(match[3] or 1))
 
 

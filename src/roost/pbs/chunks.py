@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from roost.errors import InputError, quote
 from roost.pbs.fields import literal
+from roost.pbs.limits import MAX_JOINED_CHUNKS
 from roost.pbs.units import is_number, parse_count, parse_megabytes
 
-CHUNK_LIMIT = 10_000
 _GPU_MODES = ("default", "shared", "exclusive", "exclusive_thread", "exclusive_process", "reseterr")
 
 
@@ -94,8 +94,8 @@ def _read_shared_key(chunk: Chunk, key: str, value: str) -> bool:
 
 def _split(text: str, example: str) -> list[list[str]]:
     chunks = [chunk.split(":") for chunk in text.split("+")]
-    if len(chunks) > CHUNK_LIMIT:
-        raise InputError(f"more than {CHUNK_LIMIT} chunks are joined by +", fix="give equal chunks a count")
+    if len(chunks) > MAX_JOINED_CHUNKS:
+        raise InputError(f"more than {MAX_JOINED_CHUNKS} chunks are joined by +", fix="give equal chunks a count")
     if not all(field and not field.startswith(("=", "-")) for fields in chunks for field in fields):
         raise InputError(f"cannot read {quote(text)} as a list of nodes", fix=f"write, for example, {example}")
     return chunks

@@ -9,14 +9,13 @@ import re
 
 from roost.client.command import read_text
 from roost.errors import InputError, quote
+from roost.pbs.limits import MAX_DIRECTIVES_CHARACTERS, MAX_SCRIPT_BYTES
 from roost.pbs.options import DASHES, USAGE_STATUS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-SIZE_LIMIT = 8 * 1024**2
-DIRECTIVES_LIMIT = 256 * 1024  # Characters, over all of them.
 HINT_LIMIT = 20
 
 _PIECE = r"""(\s+)|"([^"]*)"|'([^']*)'|\\(.?)|(["'])|([^\s"'\\]+)"""
@@ -29,7 +28,7 @@ class Script:
         self.label = "standard input" if path == "-" else path
         self.hints: list[str] = []
         try:
-            text = read_text(path, SIZE_LIMIT)
+            text = read_text(path, MAX_SCRIPT_BYTES)
         except IsADirectoryError:
             raise InputError("script not a file", fix=f"{quote(path)} is a folder") from None
         except OSError as error:
@@ -55,8 +54,10 @@ class Script:
                 parts = [line[len(prefix) :].rstrip()]
                 while parts[-1].endswith("\\"):
                     parts[-1:] = [parts[-1][:-1], next(lines, (0, ""))[1].removeprefix(prefix).rstrip()]
-                if (found := found + len(prefix) + sum(map(len, parts))) > DIRECTIVES_LIMIT:
-                    raise InputError(f"the directives are longer than {DIRECTIVES_LIMIT:,} characters", where=where)
+                if (found := found + len(prefix) + sum(map(len, parts))) > MAX_DIRECTIVES_CHARACTERS:
+                    raise InputError(
+                        f"the directives are longer than {MAX_DIRECTIVES_CHARACTERS:,} characters", where=where
+                    )
                 yield where, _split("".join(parts), where)
             elif line:
                 if not (first_command or line.startswith("#") or (number == 1 and line.startswith(":"))):

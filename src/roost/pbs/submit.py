@@ -14,8 +14,9 @@ from roost.errors import InputError, RefusedError, quote
 from roost.pbs import refusals, resources, units, variables
 from roost.pbs.ids import format_id
 from roost.pbs.joboptions import QSUB
+from roost.pbs.limits import MAX_SCRIPT_BYTES
 from roost.pbs.options import Given
-from roost.pbs.script import SIZE_LIMIT, Script
+from roost.pbs.script import Script
 from roost.pbs.streams import PATHS, Streams
 from roost.pbs.wishes import Wishes, current_folder
 
@@ -196,9 +197,11 @@ def submit_file(connection: Connection, path: str) -> int:
 
 def _is_script(path: str) -> bool:
     """After `--` Torque expects a script and PBS Pro a program. A lone text file is taken as a script."""
+    if not os.path.isfile(path):
+        return False
     try:
         with open(path, "rb") as file:
-            return b"\0" not in file.read(SIZE_LIMIT)
+            return b"\0" not in file.read(MAX_SCRIPT_BYTES)
     except OSError:
         return False
 

@@ -11,6 +11,7 @@ from roost.classad.parser import CONSTANTS
 from roost.classad.printer import NEW
 from roost.client import command
 from roost.condor.flags import DIFFERENT, Command, Flag, Given
+from roost.condor.limits import MAX_FILE_BYTES
 from roost.errors import QUOTE_LIMIT, InputError
 
 COMMAND = Command(
@@ -25,7 +26,6 @@ COMMAND = Command(
     ),
 )
 BAD_USAGE = 255
-MAX_FILE_BYTES = 64 * 2**20
 
 
 def main() -> int:

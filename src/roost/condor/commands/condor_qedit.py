@@ -9,6 +9,7 @@ from roost.classad.wire import to_wire
 from roost.client.command import hint, read_text, run
 from roost.client.connection import Connection
 from roost.condor.flags import ABSENT, DEBUG, NAME, NO_EFFECT, POOL, Command, Flag
+from roost.condor.limits import MAX_EDITS_BYTES
 from roost.condor.selection import constraint_of, is_name, job_id, select
 from roost.errors import InputError, RefusedError, quote
 
@@ -36,7 +37,6 @@ COMMAND = Command(
     ),
 )
 
-EDITS_LIMIT_BYTES = 16 * 2**20
 FAILED = "Transaction failed.  No attributes were set."
 
 
@@ -100,7 +100,7 @@ def _typed_edits(words: list[str]) -> dict[str, Any]:
 
 def _read_edits(path: str) -> dict[str, Any]:
     edits: dict[str, Any] = {}
-    for number, text in enumerate(map(str.strip, read_text(path, EDITS_LIMIT_BYTES).split("\n")), 1):
+    for number, text in enumerate(map(str.strip, read_text(path, MAX_EDITS_BYTES).split("\n")), 1):
         if text and not text.startswith("#"):
             name, _, value = text.partition("=")
             edits |= _edit(name, value, where=f"{path}:{number}")

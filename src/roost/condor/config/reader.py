@@ -103,8 +103,10 @@ class _Reader(Reader):
         config = self.macros
         try:
             excluded = re.compile(config.value("LOCAL_CONFIG_DIR_EXCLUDE_REGEXP") or r"\Z\A")
-        except re.error as error:
-            raise config.error("LOCAL_CONFIG_DIR_EXCLUDE_REGEXP", f"write a regular expression: {error}") from None
+        except (re.error, OverflowError, RecursionError, ValueError) as error:
+            raise config.error(
+                "LOCAL_CONFIG_DIR_EXCLUDE_REGEXP", f"write a regular expression: {error!s:.100}"
+            ) from None
         for folder in config.words("LOCAL_CONFIG_DIR"):
             if folder in self._folders or not os.path.isdir(folder):
                 continue

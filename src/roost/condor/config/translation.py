@@ -12,6 +12,7 @@ from roost.condor.config.reader import from_template
 from roost.condor.config.table import Configuration
 from roost.condor.flags import ABSENT, DIFFERENT, NO_EFFECT, SUPPORTED
 from roost.condor.language import Macro
+from roost.condor.limits import MAX_CONFIG_NAMES
 from roost.errors import InputError
 
 # What became of a name, besides the statuses of knobs.
@@ -19,7 +20,6 @@ MACRO = "macro"  # Another setting uses it.
 IDLE = "idle"  # It would work, but nothing calls for it, as with a slot type of which there are no slots.
 UNKNOWN = "unknown"
 
-MAX_NAMES = 5_000
 MAX_GUESSES = 10
 _INSTALL_PATHS = ("$(RELEASE_DIR)", "$(BIN)", "$(SBIN)", "$(LIB)", "$(LIBEXEC)", "$(LOG)", "$(SPOOL)")
 
@@ -34,8 +34,10 @@ class Translation:
     """`values` holds, by field of Settings, the value and the place that gave it."""
 
     def __init__(self, config: Configuration) -> None:
-        if len(config.defined) > MAX_NAMES:
-            raise InputError(f"the configuration sets more than {MAX_NAMES:,} names", where=" ".join(config.files[:1]))
+        if len(config.defined) > MAX_CONFIG_NAMES:
+            raise InputError(
+                f"the configuration sets more than {MAX_CONFIG_NAMES:,} names", where=" ".join(config.files[:1])
+            )
         self.config = config
         self.values: dict[str, tuple[object, str]] = {}
         knobs = [(macro, knob_of(macro.name)) for macro in config]

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 
 from roost.client.command import read_text
+from roost.condor.limits import MAX_FILE_BYTES, MAX_LINE_CHARACTERS, MAX_LINES
 from roost.errors import InputError, quote
 
-MAX_FILE_BYTES = 256 * 2**20
 BLANKS = " \t\r\n\f\v"
 
 
@@ -17,9 +17,13 @@ class Lines:
     def __init__(self, text: str, name: str) -> None:
         self.name = name
         self.number = 0
-        self._physical = enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1)
         if "\0" in text:
             raise InputError("this is not a text file", where=name, fix="it holds NUL bytes; save it as plain text")
+        self.characters, self.count = len(text), count_lines(text)
+        if self.count > MAX_LINES:
+            fix = "put a long list of items in a file of its own, and write: queue from FILE"
+            raise InputError(f"the file has more than {MAX_LINES:,} lines", where=name, fix=fix)
+        self._physical = enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1)
 
     @property
     def where(self) -> str:
@@ -39,12 +43,21 @@ class Lines:
                 self.number = number
             pieces.append(line.removesuffix("\\"))
             if not line.endswith("\\"):
-                if joined := "".join(pieces).rstrip(BLANKS):
+                if joined := self._joined(pieces):
                     return joined
                 pieces.clear()
-        if joined := "".join(pieces).rstrip(BLANKS):
+        if joined := self._joined(pieces):
             return joined
         raise StopIteration
+
+    def _joined(self, pieces: list[str]) -> str:
+        if len(line := "".join(pieces)) > MAX_LINE_CHARACTERS:
+            raise InputError(f"the line is longer than {MAX_LINE_CHARACTERS >> 20} MB", where=self.where)
+        return line.rstrip(BLANKS)
+
+
+def count_lines(text: str) -> int:
+    return text.count("\n") + text.count("\r") - text.count("\r\n")
 
 
 def read_source(source: str) -> str:

@@ -8,17 +8,27 @@ from __future__ import annotations
 
 import os
 
-from roost.condor.language.syntax import MAX_DEPTH, Reference, is_file_function, is_name, parse
+from roost.condor.language.syntax import Reference, is_file_function, is_name, parse, too_many_references
+from roost.condor.limits import (
+    MAX_ALL_CHARACTERS,
+    MAX_ALL_REFERENCES,
+    MAX_MACRO_DEPTH,
+    MAX_MACROS,
+    MAX_REFERENCES,
+    MAX_VALUE_CHARACTERS,
+)
 from roost.errors import InputError, quote
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Callable, Iterable, Iterator
 
     from roost.condor.language.syntax import Pieces
 
-MAX_VALUE_CHARACTERS = 16 * 2**20
-MAX_REFERENCES = 200_000
+
+# What a value may cost before it counts towards the whole file's limits. A million jobs may each expand a few values.
+FREE_REFERENCES = 1000
+FREE_CHARACTERS = 64 * 1024
 
 
 class Macro:
@@ -42,6 +52,8 @@ class Macros:
         self.folder = ""
         self._depth = 0
         self._references = 0
+        self._all_references = 0
+        self._all_characters = 0
 
     def __iter__(self) -> Iterator[Macro]:
         return iter(self.defined.values())
@@ -53,8 +65,12 @@ class Macros:
         key = name.lower()
         if "$" in value and key in value.lower():
             value = self._with_old_value(parse(value), key)
-        macro = Macro(name, _bounded(value), where)
-        macro.used = key in self.defined and self.defined[key].used
+        old = self.defined.get(key)
+        self._count(len(value), len(old.value) if old else 0)
+        if old is None and len(self.defined) >= MAX_MACROS:
+            raise InputError(f"the file defines more than {MAX_MACROS:,} macros")
+        macro = Macro(name, value, where)
+        macro.used = old is not None and old.used
         self.defined[key] = macro
 
     def value(self, name: str) -> str | None:
@@ -64,6 +80,7 @@ class Macros:
             return None
         macro.used = True
         try:
+            self._count(len(macro.value))
             return self.expand(macro.value)
         except InputError as error:
             error.where = error.where or macro.where
@@ -96,26 +113,34 @@ class Macros:
         return bool(text)
 
     def _join(self, pieces: Pieces) -> str:
-        if self._depth > MAX_DEPTH:
-            raise InputError(f"macros are nested more than {MAX_DEPTH} deep", fix="see whether they form a circle")
-        texts = []
-        size = 0
+        if self._depth > MAX_MACRO_DEPTH:
+            raise InputError(
+                f"macros are nested more than {MAX_MACRO_DEPTH} deep", fix="see whether they form a circle"
+            )
         self._depth += 1
         try:
-            for piece in pieces:
-                text = piece if isinstance(piece, str) else self._follow(piece)
-                size += len(text)
-                if size > MAX_VALUE_CHARACTERS:
-                    raise _too_long()
-                texts.append(text)
+            text = _joined(piece if isinstance(piece, str) else self._follow(piece) for piece in pieces)
         finally:
             self._depth -= 1
-        return "".join(texts)
+        self._count(len(text))
+        return text
+
+    def _count(self, characters: int, replaced: int = 0) -> None:
+        if characters > MAX_VALUE_CHARACTERS:
+            raise _too_long()
+        if characters > FREE_CHARACTERS:
+            self._all_characters += max(0, characters - replaced)
+            if self._all_characters > MAX_ALL_CHARACTERS:
+                raise InputError(f"the file's macros expand to more than {MAX_ALL_CHARACTERS >> 20} MB in all")
 
     def _follow(self, reference: Reference) -> str:
         self._references += 1
-        if self._references > MAX_REFERENCES:
-            raise InputError(f"expanding this value takes more than {MAX_REFERENCES:,} macro references")
+        if self._references > FREE_REFERENCES:
+            self._all_references += 1
+            if self._references > MAX_REFERENCES:
+                raise too_many_references()
+            if self._all_references > MAX_ALL_REFERENCES:
+                raise InputError(f"expanding the file's values takes more than {MAX_ALL_REFERENCES:,} macro references")
         body = self._join(reference.body)
         return self.derive(lambda: self._resolve(reference, self.exact(body)))
 
@@ -139,7 +164,7 @@ class Macros:
         return self.exact(value) or self._join(default)
 
     def _with_old_value(self, pieces: Pieces, key: str) -> str:
-        return "".join(piece if isinstance(piece, str) else self._unless_self(piece, key) for piece in pieces)
+        return _joined(piece if isinstance(piece, str) else self._unless_self(piece, key) for piece in pieces)
 
     def _unless_self(self, reference: Reference, key: str) -> str:
         body = self._with_old_value(reference.body, key)
@@ -151,10 +176,13 @@ class Macros:
         return f"${reference.function}({body}{'' if default is None else ':' + default})"
 
 
-def _bounded(value: str) -> str:
-    if len(value) > MAX_VALUE_CHARACTERS:
-        raise _too_long()
-    return value
+def _joined(texts: Iterable[str]) -> str:
+    kept, size = [], 0
+    for text in texts:
+        if (size := size + len(text)) > MAX_VALUE_CHARACTERS:
+            raise _too_long()
+        kept.append(text)
+    return "".join(kept)
 
 
 def _too_long() -> InputError:

@@ -7,15 +7,14 @@ import re
 
 from roost.condor.language.lines import BLANKS, Lines, read_source
 from roost.condor.language.macros import check_name
-from roost.errors import InputError, quote
+from roost.condor.limits import MAX_FILE_BYTES, MAX_INCLUDE_DEPTH, MAX_INCLUDES, MAX_LINES
+from roost.errors import QUOTE_LIMIT, InputError, quote
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from roost.condor.language.conditions import Branches
     from roost.condor.language.macros import Macros
 
-MAX_INCLUDE_DEPTH = 20
-MAX_INCLUDES = 100_000
 # NAME = value, NAME @=tag, and NAME += value with an optional separator, as in `+,=` and `+&&=`.
 _DEFINITION = r"([^\s=:]+?)\s*+(=|@=|\+[,;|&*]{0,2}=)"
 _DIRECTIVE = r"(?i)@?(include|use|error|warning)(\s[^=:]*)?:(.*)"
@@ -31,7 +30,7 @@ class Reader:
         self.macros = macros
         self.sources: list[str] = []
         self.warnings: list[str] = []
-        self._depth = 0
+        self._depth = self._characters = self._lines = 0
 
     def read_file(self, source: str) -> None:
         """`source` is a path, "-", or a command followed by "|"."""
@@ -40,6 +39,11 @@ class Reader:
     def read(self, lines: Lines) -> None:
         if self._depth >= MAX_INCLUDE_DEPTH or len(self.sources) >= MAX_INCLUDES:
             cause = f"includes nested too deep: the limits are {MAX_INCLUDE_DEPTH} levels and {MAX_INCLUDES:,} in all"
+            raise InputError(cause, fix="see whether a file includes itself")
+        self._characters += lines.characters
+        self._lines += lines.count
+        if self._characters > MAX_FILE_BYTES or self._lines > MAX_LINES:
+            cause = f"with its includes, the file has more than {MAX_FILE_BYTES >> 20} MB or {MAX_LINES:,} lines"
             raise InputError(cause, fix="see whether a file includes itself")
         self.sources.append(lines.name)
         self._depth += 1
@@ -131,7 +135,7 @@ class Reader:
         elif keyword == "warning":
             self.warn(f"{where}: {self.expand(text)}")
         else:
-            raise InputError(self.expand(text) or "the file asked to stop here")
+            raise InputError(self.expand(text)[:QUOTE_LIMIT] or "the file asked to stop here")
 
     def _include(self, options: list[str], source: str) -> None:
         keywords = [option.lower() for option in options]

@@ -8,9 +8,9 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
+from roost.condor.limits import MAX_MACRO_DEPTH, MAX_REFERENCES
 from roost.errors import InputError
 
-MAX_DEPTH = 40
 FUNCTIONS = frozenset(
     {"", "BASENAME", "CHOICE", "DIRNAME", "ENV", "EVAL", "INT", "RANDOM_CHOICE", "RANDOM_INTEGER", "REAL", "STRING"}
     | {"SUBSTR"}
@@ -54,8 +54,14 @@ def written(pieces: Pieces) -> str:
     return "".join(map(str, pieces))
 
 
+def too_many_references() -> InputError:
+    return InputError(f"expanding this value takes more than {MAX_REFERENCES:,} macro references")
+
+
 @lru_cache(maxsize=1024)
 def parse(text: str) -> Pieces:
+    if text.count("$") > MAX_REFERENCES:
+        raise too_many_references()
     pieces: list[str | Reference] = []
     brackets = 0  # Plain ones that are open, inside the innermost reference.
     outer: list[tuple[str, list[str | Reference], int]] = []
@@ -67,8 +73,8 @@ def parse(text: str) -> Pieces:
             if token == "(" or not (function in FUNCTIONS or is_file_function(function)):
                 brackets += 1
                 continue
-            if len(outer) == MAX_DEPTH:
-                raise InputError(f"macros are nested more than {MAX_DEPTH} deep")
+            if len(outer) == MAX_MACRO_DEPTH:
+                raise InputError(f"macros are nested more than {MAX_MACRO_DEPTH} deep")
             pieces.append(text[done : match.start()])
             outer.append((function, pieces, brackets))
             pieces, brackets, done = [], 0, match.end()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from roost.condor.limits import MAX_FILE_BYTES
 from roost.errors import InputError
 
 TYPE_CHECKING = False
@@ -11,8 +12,6 @@ if TYPE_CHECKING:
 
     from roost.classad import Ad
     from roost.client.connection import Connection
-
-FILE_LIMIT_BYTES = 256 * 2**20
 
 
 class Source:
@@ -95,6 +94,6 @@ def read_ads(path: str) -> AtHand:
     from roost.client.command import read_text
 
     try:
-        return AtHand(parse_ads(read_text(path, FILE_LIMIT_BYTES)))
+        return AtHand(parse_ads(read_text(path, MAX_FILE_BYTES)))
     except ClassAdSyntaxError as error:
         raise InputError(error.cause, where=f"{path}:{error.line}", fix=error.fix) from None

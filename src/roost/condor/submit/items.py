@@ -6,7 +6,9 @@ import os
 import re
 
 from roost.condor.language import constants
-from roost.condor.language.lines import BLANKS, read_source
+from roost.condor.language.lines import BLANKS, count_lines, read_source
+from roost.condor.limits import MAX_BLANKS, MAX_CELLS
+from roost.core.input_limits import MAX_JOBS
 from roost.errors import InputError, quote
 
 TYPE_CHECKING = False
@@ -16,8 +18,6 @@ if TYPE_CHECKING:
     from roost.condor.language import Lines
     from roost.condor.submit.job import Remarks
 
-MAX_JOBS = 10_000_000
-MAX_CELLS = 50_000_000
 _USAGE = "write queue [COUNT] [VARIABLES in (LIST) | from FILE | matching PATTERN]"
 
 
@@ -46,7 +46,9 @@ def read_items(statement: str, lines: Lines, option: Callable[[str], bool | None
     kind, chosen, rest = _qualifiers(statement[keyword.end() :].strip(), mode)
     texts = _listed(rest, lines) if rest.startswith("(") else [rest]
     if mode != "from":
-        items = " ".join(texts).replace(",", " ").split()
+        items = " ".join(texts).replace(",", " ").split(None, MAX_JOBS)
+        if len(items) > MAX_JOBS:
+            raise too_many()
     elif rest.startswith("("):
         items = texts
     elif rest:
@@ -60,6 +62,8 @@ def read_items(statement: str, lines: Lines, option: Callable[[str], bool | None
         raise too_many()
     if len(positions) * len(names) > MAX_CELLS:
         raise InputError(f"the table of items has more than {MAX_CELLS:,} cells", fix="submit it in several parts")
+    if len(names) > MAX_BLANKS:
+        raise InputError(f"a queue statement may have at most {MAX_BLANKS:,} variables")
     columns = _split(items[chosen], len(names))
     if positions and mode == "from":
         _advise(items[chosen], dict(zip(names, columns, strict=True)), where, remarks)
@@ -140,12 +144,14 @@ def _listed(text: str, lines: Lines) -> list[str]:
 def _rows_of(text: str, source: str, remarks: Remarks) -> list[str]:
     if "\0" in text:
         raise InputError(f"{quote(source)} is not a text file", fix="it holds NUL bytes; save it as plain text")
-    if text.count("\n") > 2 * MAX_JOBS:
+    if count_lines(text) > 2 * MAX_JOBS:
         raise too_many()
     if text.startswith("#") or "\n#" in text:
         remarks.hint(f"in {source}, a line that starts with # is an item like any other")
-    lines = text.replace("\r", "\n").replace("\\\n", "").split("\n")
-    return [row for line in lines if (row := line.strip(BLANKS))]
+    text = text.replace("\r", "\n").replace("\\\n", "")
+    if text.count("\n") - 2 * text.count("\n\n") > MAX_JOBS:  # Refuse before the rows take their memory.
+        raise too_many()
+    return [row for line in text.split("\n") if (row := line.strip(BLANKS))]
 
 
 def _split(rows: list[str], width: int) -> list[list[str]]:

@@ -11,6 +11,7 @@ from __future__ import annotations
 import re
 from itertools import chain, repeat
 
+from roost.condor.limits import MAX_BLANKS, MAX_VARYING_CHARACTERS
 from roost.errors import InputError
 
 TYPE_CHECKING = False
@@ -25,8 +26,6 @@ CLUSTER, INDEX, ROW, STEP = "\ud800\ud801\ud802\ud803"
 MARK = "[\ud800-\udbff]"
 EDGE = "\0"  # In what `avoids` is given, the start or the end of a value.
 
-MAX_BLANKS = 1000
-MAX_CHARACTERS = 256 * 2**20  # What the server takes in one request.
 _COUNTERS = {CLUSTER: "{cluster}", INDEX: "{index}", ROW: "{row}", STEP: "{step}"}
 _REMEMBERED = 10_000
 
@@ -64,7 +63,7 @@ def marks_in(text: str) -> list[str]:
 
 
 def too_large() -> InputError:
-    cause = f"what differs from job to job takes more than {MAX_CHARACTERS >> 20} MB"
+    cause = f"what differs from job to job takes more than {MAX_VARYING_CHARACTERS >> 20} MB"
     return InputError(cause, fix="submit the jobs in several parts")
 
 
@@ -192,7 +191,7 @@ class Sheet:
                         field = self.exact_field(field)  # noqa: PLW2901
                     characters += len(text) * (field is not columns[name][0])
                 columns[name][position] = field
-            if characters > MAX_CHARACTERS:
+            if characters > MAX_VARYING_CHARACTERS:
                 raise too_large()
         return {name: self.add(cells, per_job=per_job) for name, cells in columns.items()}
 

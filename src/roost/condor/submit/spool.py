@@ -10,6 +10,7 @@ import json
 import os
 import shutil
 
+from roost.condor.limits import MAX_SPOOLED_JOBS
 from roost.condor.submit.files import scheme_of
 from roost.condor.submit.program import absolute
 from roost.condor.submit.sheet import INDEX, Source
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from roost.condor.submit.job import Job
     from roost.condor.submit.sheet import Field, Fields
 
-MAX_JOBS = 100_000
 KEPT_S = 10 * 24 * 3600
 _LEAVE = (
     f"JobStatus == 4 && (time() - (CompletionDate ?: time())) < {KEPT_S}"
@@ -42,8 +42,8 @@ class Spool:
         self.is_filled = False
 
     def relocate(self, job: Job) -> Fields:
-        if job.sheet.first + job.sheet.count > MAX_JOBS:
-            raise InputError(f"-spool takes at most {MAX_JOBS:,} jobs", fix="submit them in several parts")
+        if job.sheet.first + job.sheet.count > MAX_SPOOLED_JOBS:
+            raise InputError(f"-spool takes at most {MAX_SPOOLED_JOBS:,} jobs", fix="submit them in several parts")
         folder = job.sheet.exact(job.options.spool + INDEX)
         copies = self._copies[folder] = {}
 

@@ -7,13 +7,14 @@ import os
 from roost.condor.language import Lines, Macro, Reader
 from roost.condor.language.lines import read_file
 from roost.condor.submit import rules, values
-from roost.condor.submit.items import MAX_JOBS, read_items, too_many
+from roost.condor.submit.items import read_items, too_many
 from roost.condor.submit.job import MAX_REMARKS, Job, Options, Remarks
 from roost.condor.submit.keys import BY_SPELLING
 from roost.condor.submit.macros import SubmitMacros
 from roost.condor.submit.parts import description_of
 from roost.condor.submit.sheet import Sheet
-from roost.errors import InputError
+from roost.core.input_limits import MAX_JOBS
+from roost.errors import InputError, quote
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -89,7 +90,7 @@ class Submission(Reader):
 
     def define(self, name: str, value: str, where: str) -> None:
         if name.lower() == "queue":
-            raise InputError("queue is a statement, and takes no '='", fix=f"write: queue {value}")
+            raise InputError("queue is a statement, and takes no '='", fix=f"write: queue {quote(value)[1:-1]}")
         if name.startswith(("+", "-")):
             name, value = f"MY.{name[1:]}", value if name.startswith("+") else ""
         super().define(name, value, where)

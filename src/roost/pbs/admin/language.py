@@ -10,6 +10,7 @@ import re
 
 from roost.errors import InputError, quote
 from roost.pbs.admin.attributes import TABLES, row_for
+from roost.pbs.limits import MAX_QMGR_COMMAND_CHARACTERS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from roost.pbs.admin.values import Assignment
 
 BANNER = "Max open servers: 9"
-COMMAND_LIMIT = 131_072
 
 # A word may be cut to any length; the first that fits wins.
 VERBS = {
@@ -82,8 +82,8 @@ def _split(line: str) -> Iterator[str]:
 
 
 def parse(command: str) -> Directive:
-    if len(command) > COMMAND_LIMIT:
-        raise InputError(f"the command is longer than the limit of {COMMAND_LIMIT:,} characters")
+    if len(command) > MAX_QMGR_COMMAND_CHARACTERS:
+        raise InputError(f"the command is longer than the limit of {MAX_QMGR_COMMAND_CHARACTERS:,} characters")
     first, second, rest = [*command.split(None, 2), "", "", ""][:3]
     verb = _spelt_out(first, VERBS)
     if not verb:

@@ -11,9 +11,8 @@ from roost.client.command import read_text
 from roost.errors import InputError, RefusedError, quote
 from roost.pbs.admin.attributes import row_for
 from roost.pbs.admin.values import edited
+from roost.pbs.limits import MAX_IMPORTED_FILE_BYTES, MAX_IMPORTED_NODES
 
-FILE_LIMIT = 4 * 2**20
-NODE_LIMIT = 10_000
 SERVER_NAME, NODES, CONFIG = "server_name", "server_priv/nodes", "mom_priv/config"
 
 _HOST = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}")
@@ -52,7 +51,7 @@ class TorqueHome:
         """The place and text of each line that is more than a comment."""
         path = os.path.join(self.folder, name)
         try:
-            text = read_text(path, FILE_LIMIT)
+            text = read_text(path, MAX_IMPORTED_FILE_BYTES)
         except OSError as error:
             if name == NODES or not isinstance(error, FileNotFoundError):
                 fix = "Torque lets only root read it: import a copy" if isinstance(error, PermissionError) else ""
@@ -88,8 +87,8 @@ class TorqueHome:
                 if name.lower() in places:
                     cause = f"the node {name} is at {places[name.lower()]} too"
                     raise InputError(cause, where=where, fix="keep one of the two lines")
-                if len(places) == NODE_LIMIT:
-                    raise InputError(f"there are more nodes than the limit of {NODE_LIMIT:,}", where=where)
+                if len(places) == MAX_IMPORTED_NODES:
+                    raise InputError(f"there are more nodes than the limit of {MAX_IMPORTED_NODES:,}", where=where)
                 places[name.lower()], self.nodes[name] = where, dict(settings)
         if not self.nodes:
             where = os.path.join(self.folder, NODES)

@@ -11,6 +11,7 @@ import re
 from roost.errors import InputError, RefusedError, quote
 from roost.pbs import resources, units
 from roost.pbs.admin.attributes import REPORTED, TABLES, Attribute, row_for
+from roost.pbs.limits import MAX_QMGR_VALUE_CHARACTERS
 from roost.pbs.options import SUPPORTED
 
 TYPE_CHECKING = False
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     Settings = dict[str, str]
     Assignment = tuple[str, str, str]  # A name; "=", "+=", "-=" or "" to unset; and a value.
 
-VALUE_LIMIT = 65_536
 NODE_STATES = ("free", "offline", "down", "reserve", "job-exclusive", "job-sharing", "busy", "state-unknown")
 WHOLE_NUMBERS = ("count", "cores", "integer")
 
@@ -59,8 +59,8 @@ def edited(kind: str, settings: Settings, assignments: Iterable[Assignment]) -> 
 
 
 def _combined(row: Attribute, name: str, old: str, operator: str, text: str) -> str:
-    if len(old) * (operator == "+=") + len(text) > VALUE_LIMIT:
-        raise InputError(f"the value is longer than the limit of {VALUE_LIMIT:,} characters")
+    if len(old) * (operator == "+=") + len(text) > MAX_QMGR_VALUE_CHARACTERS:
+        raise InputError(f"the value is longer than the limit of {MAX_QMGR_VALUE_CHARACTERS:,} characters")
     if re.search(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", text):
         raise InputError(f"{quote(text)} has a line break or another control character")
     new = _spelt_resource(row, name, text) if row.kind == "resources" else _spelt(row, text)

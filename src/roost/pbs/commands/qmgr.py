@@ -15,6 +15,7 @@ from roost.pbs import refusals
 from roost.pbs.admin import language, listing
 from roost.pbs.admin.refusal import parse_options, torque_words
 from roost.pbs.admin.survey import Survey
+from roost.pbs.limits import MAX_QMGR_INPUT_BYTES
 from roost.pbs.options import Option, Syntax
 from roost.pbs.records import one_line
 
@@ -36,7 +37,6 @@ SYNTAX = Syntax(
         Option("z", "", "Print no errors."),
     ),
 )
-INPUT_LIMIT = 8 * 2**20
 ABORTED_ON_SYNTAX, FAILED, NO_SERVER = 1, 2, 3
 
 
@@ -59,7 +59,7 @@ def qmgr(arguments: list[str]) -> int:
         print(language.BANNER)
         if sys.stdin.isatty():
             return session.run(_typed_lines())
-        return session.run_file(read_text("-", INPUT_LIMIT))
+        return session.run_file(read_text("-", MAX_QMGR_INPUT_BYTES))
 
 
 def _typed_lines() -> Iterator[str]:
