@@ -25,6 +25,8 @@ from roost.protocol.link import (
     FromWorker,
     Heartbeat,
     Hello,
+    Listed,
+    ListInputs,
     ReceiveStream,
     Renew,
     SendInputs,
@@ -62,7 +64,7 @@ class StandIn:
         self.configure(**settings)
         self.env = {**os.environ, "HOME": str(folder), **(env or {})}
         self.heartbeat_s, self.lease_s = heartbeat_s, lease_s
-        self.renewing = True
+        self.renewing = self.listing = True
         self.keep = lambda task: True
         self.mishaps = {}  # For each kind of request, what befalls the next few: "cut", or an error code.
         self.requests, self.launches, self.archives = [], {}, {}
@@ -107,6 +109,8 @@ class StandIn:
     # Talking to the worker
 
     def send(self, *messages):
+        starts = [it for it in messages if isinstance(it, Start) and it.launch.inputs]
+        messages += tuple(ListInputs(it.task, "me", it.launch.inputs) for it in starts if self.listing)
         with self._sending:
             self._link.sendall(encode(messages) + b"\n")
 
@@ -212,6 +216,8 @@ class StandIn:
                     self.send(Welcome("n1", self.heartbeat_s, self.lease_s, list(filter(self.keep, held))))
                 elif isinstance(message, Heartbeat) and self.renewing:
                     self.send(Renew())
+                elif isinstance(message, Listed):
+                    self.send(message)
                 with self._news:
                     self._heard.append(message)
                     self._news.notify_all()

@@ -62,7 +62,8 @@ def file(name):
 
 
 def put(folder, data, **outputs):
-    deliver(io.BytesIO(data), (1, 0, 1, 0), Outputs(str(folder), **outputs))
+    for trouble in deliver({(1, 0, 1, 0): (io.BytesIO(data), Outputs(str(folder), **outputs))}).values():
+        raise TroubleError(trouble.step, trouble.errno, trouble.text)
 
 
 def test_a_cut_archive_changes_nothing(tmp_path):
@@ -79,6 +80,17 @@ def test_one_bad_destination_holds_back_all(tmp_path):
     with pytest.raises(TroubleError, match=r"writing to file .*/b: \(errno 21\)"):
         put(tmp_path, archive(file("a"), file("b")), paths=None)
     assert os.listdir(tmp_path) == ["b"]
+
+
+def test_one_tasks_trouble_spares_the_others_of_its_round(tmp_path):
+    (tmp_path / "folder").mkdir()
+    names = [["a"], ["b", "folder"], [f"c{number:02}" for number in range(20)]]
+    outputs = Outputs(str(tmp_path), paths=None)
+    tasks = {(1, index, 1, 0): (io.BytesIO(archive(*map(file, it))), outputs) for index, it in enumerate(names)}
+    descriptors = os.listdir("/proc/self/fd")
+    assert list(deliver(tasks)) == [(1, 1, 1, 0)]
+    assert sorted(os.listdir(tmp_path)) == ["a", *names[2], "folder"]
+    assert len(os.listdir("/proc/self/fd")) <= len(descriptors)
 
 
 @pytest.mark.parametrize("name", ["../x", "tree/../../x", "{outside}/x", "tree/link/x", "unasked"])

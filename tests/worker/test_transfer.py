@@ -103,7 +103,8 @@ def test_large_files_survive_cuts_and_absences_at_every_step(node):
 )
 def test_a_waiting_transfer_still_obeys(node, op, order, cause):
     node.mishaps[op] = ["unreachable_node"] * 1000
-    task = node.start("head -c 100000 /dev/zero", **transferring(node, {"paths": [os.devnull]}))
+    write(node, data="x" * 100_000)
+    task = node.start("cat data", **transferring(node, {"paths": ["data"]}))
     until(lambda: op in node.requests)
     node.send(order(task))
     ended = node.end(task)

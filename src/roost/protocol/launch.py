@@ -1,10 +1,13 @@
 """All that a node needs to run one task, worked out by the server from the job's ad."""
 
+import re
 from typing import Literal
 
 from msgspec import Struct
 
 from roost.core.orders import Limits
+
+URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 
 # What only the keeper knows. The three files are written only if a variable names them.
 Fact = Literal["scratch", "directory", "job_ad_file", "machine_ad_file", "node_file"]
@@ -29,6 +32,15 @@ class Inputs(Struct, omit_defaults=True):
     stdin: str | None = None
     paths: list[str] = []  # Files, folders, the contents of a folder ("a/"), and http, https and file URLs.
     preserve_paths: bool = False
+
+    @property
+    def urls(self) -> list[str]:
+        return [path for path in (*self.paths, self.stdin, self.executable) if path and URL.match(path)]
+
+    @property
+    def has_files(self) -> bool:
+        """Whether anything comes from the submit node."""
+        return any(path and not URL.match(path) for path in (self.executable, self.stdin, *self.paths))
 
 
 class Outputs(Struct, omit_defaults=True):

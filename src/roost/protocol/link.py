@@ -60,6 +60,16 @@ class Delivered(Message):
     trouble: Trouble | None = None
 
 
+class Listed(Message):
+    """Answers `ListInputs`. The server passes it on to the node that has the task.
+
+    It only saves that node a connection, so it is not repeated if lost. Without a listing, the node uses `FetchInputs`.
+    """
+
+    task: TaskId
+    listing: bytes | None = None
+
+
 class LogWritten(Message):
     """The events are on disk and the file is `size` bytes long, or else `error` says why not."""
 
@@ -98,6 +108,14 @@ class Start(Message):
     task: TaskId
     lane: int
     launch: Launch
+
+
+class ListInputs(Message):
+    """For the submit node: list a task's inputs as for `SendInputs`, and answer with `Listed`."""
+
+    task: TaskId
+    owner: str
+    inputs: Inputs
 
 
 class Deliver(Message):
@@ -143,7 +161,7 @@ class Discard(Message):
 
 
 class SendInputs(Message):
-    """Write an archive of these files, for the keeper at the other end."""
+    """List these files for the keeper at the other end, and send those that it asks for."""
 
     inputs: Inputs
 
@@ -169,5 +187,5 @@ class Dial(Message):
     purpose: SendInputs | ReceiveStream | Attend
 
 
-FromWorker = Hello | Reoffer | Heartbeat | Started | Measured | Ended | Delivered | LogWritten | Goodbye
-ToWorker = Welcome | Renew | Start | Order | Deliver | AppendLog | Mail | Discard | Dial
+FromWorker = Hello | Reoffer | Heartbeat | Started | Measured | Ended | Delivered | Listed | LogWritten | Goodbye
+ToWorker = Welcome | Renew | Start | Order | ListInputs | Listed | Deliver | AppendLog | Mail | Discard | Dial

@@ -22,6 +22,7 @@ from roost.protocol.link import (
     Goodbye,
     Heartbeat,
     Hello,
+    Listed,
     LogWritten,
     Measured,
     Renew,
@@ -144,7 +145,7 @@ class Dispatcher:
         for message in messages:
             if isinstance(message, Start):
                 self._start(message, wall_time)
-            elif isinstance(message, Order):
+            elif isinstance(message, Order | Listed):
                 self._order(message, wall_time)
             elif isinstance(message, Renew):
                 self._renew()
@@ -212,7 +213,7 @@ class Dispatcher:
         keeper = self.keepers[name] = KeeperRecord(name, owner, self.execute)
         return keeper
 
-    def _order(self, order: Order, wall_time: float) -> None:
+    def _order(self, order: Order | Listed, wall_time: float) -> None:
         if not (record := self.tasks.get(order.task)):
             if isinstance(order, Stop | Recall):
                 self._disown(order.task, wall_time)
@@ -334,7 +335,7 @@ class Dispatcher:
         for result in results:
             if isinstance(result, Delivered):
                 self._deliveries.pop(result.task, None)
-            else:
+            elif not isinstance(result, Listed):
                 self._batches.discard(result.batch)
             self._tell(result)
 

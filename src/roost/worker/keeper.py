@@ -18,9 +18,10 @@ from roost.core.codec import encode
 from roost.core.orders import Acknowledge, Order, Recall, Stop
 from roost.core.reports import Ended, Started, TaskId
 from roost.home import Home
-from roost.protocol.link import Attend, Dial, Measured, Start
+from roost.protocol.link import Attend, Dial, Listed, Measured, Start
 from roost.worker.errands import Errands
 from roost.worker.events import NEVER, Events
+from roost.worker.files.cache import Cache
 from roost.worker.processes import Family
 from roost.worker.program import Programs
 from roost.worker.scratch import Scratch
@@ -40,6 +41,7 @@ class Keeper:
         self.errands = Errands(self.family, self.events)
         self.scratch = Scratch(keeper_folder(execute, name))
         self.programs = Programs(home, name, self.scratch)
+        self.cache = Cache(execute, owner)
         self.lease_until = NEVER
         self._owner, self._execute, self._socket_path = owner, execute, keeper_socket(home, name)
         self._lane: int | None = None
@@ -63,6 +65,7 @@ class Keeper:
                 self.scratch.park()
                 self.wait()
         self.scratch.destroy()
+        self.cache.leave()
 
     def _needed(self) -> bool:
         if self._retiring:
@@ -136,6 +139,8 @@ class Keeper:
                 self._ready[message.task] = Task(self, message.task, message.launch), hand_back_at
                 if self._retiring:
                     self._hand_back(message.task)
+            elif isinstance(message, Listed):
+                self._pass_on(message)
             elif isinstance(message, Lease):
                 self.lease_until = message.until
             elif isinstance(message, Retire):
@@ -144,6 +149,11 @@ class Keeper:
                 self._visit(message)
             else:
                 self._order(message)
+
+    def _pass_on(self, listed: Listed) -> None:
+        task = self._ready[listed.task][0] if listed.task in self._ready else self._task
+        if task and task.id == listed.task:
+            task.listed = listed
 
     def _visit(self, dial: Dial) -> None:
         task, purpose = self._task, dial.purpose

@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from roost.core.orders import Freeze, Order, Recall, Relimit, Signal, Stop
 from roost.core.reports import Ended, Started, TaskId
 from roost.protocol.launch import Launch, Outputs
-from roost.protocol.link import Measured
+from roost.protocol.link import Listed, Measured
 from roost.worker.errands import Errand
 from roost.worker.events import NEVER
 from roost.worker.files.sandbox import Sandbox
@@ -36,6 +36,7 @@ Cause = Literal["stopped", "recalled", "interrupted", "walltime", "cputime", "me
 SHUTDOWN_GRACE_S = 3.0
 LINGER_S = 0.1  # For what a program leaves behind, such as the `tee` of its output, to finish by itself.
 STREAM_FLUSH_S = 2.0
+LISTED_WITHIN_S = 0.25  # After that, an errand asks for the inputs.
 SESSION_WITHIN_S = 60.0  # For the submitter of an interactive job to attach.
 FIRST_MEASURE_S = 1.0
 LONGEST_MEASURE_GAP_S = 15.0
@@ -45,6 +46,7 @@ LONGEST_LIMITED_GAP_S = 3.0
 class Task:
     # Most tasks never change these.
     started: Started | None = None
+    listed: Listed | None = None
     _sandbox: Sandbox | None = None
     _visits: Visits | None = None
     _open = False  # To visitors.
@@ -122,7 +124,7 @@ class Task:
                 raise TroubleError("execute", 0, launch.fault)
             started = Started(self.id, 0, scratch=keeper.scratch.path)
             if launch.inputs or launch.outputs or launch.restore_checkpoint or launch.checkpoint_exit_code is not None:
-                self._sandbox = Sandbox(keeper.home, self.id, launch, started.scratch, keeper.programs)
+                self._sandbox = Sandbox(keeper.home, self.id, launch, started.scratch, keeper.programs, keeper.cache)
                 self._fetch(self._sandbox, started)
             while launch.rerunnable and keeper.lease_until <= time.monotonic() and self._stop_at == NEVER:
                 keeper.wait()  # The order may be so old that the job is running elsewhere by now.
@@ -332,8 +334,12 @@ class Task:
                 self._stop("recalled", 0)
             started.bytes_in += size or 0
 
-        if self.launch.inputs:
-            fetch(partial(sandbox.fetch_inputs, self.launch.inputs))
+        if inputs := self.launch.inputs:
+            started.fetch_began_at = time.time()
+            listing = self._await_listing() if inputs.has_files else None
+            if (size := sandbox.fetch_quickly(inputs, listing)) is None:
+                fetch(partial(sandbox.fetch_inputs, inputs))
+            started.bytes_in += size or 0
         if self.launch.stage_in and self._stop_at == NEVER:
             from roost.worker.staging import stage_in  # Few jobs stage files.
 
@@ -342,6 +348,12 @@ class Task:
         sandbox.take_stock()
         if self.launch.restore_checkpoint and self._stop_at == NEVER:
             fetch(sandbox.fetch_checkpoint)
+
+    def _await_listing(self) -> bytes | None:
+        until = time.monotonic() + LISTED_WITHIN_S
+        while not self.listed and self._stop_at == NEVER and time.monotonic() < until:
+            self._keeper.wait(until)
+        return self.listed.listing if self.listed else None
 
     def _send_results(self, sandbox: Sandbox, ended: Ended) -> None:
         def wanted() -> bool:

@@ -12,7 +12,20 @@ from roost.core.codec import Decoder
 from roost.core.orders import Order
 from roost.core.reports import Ended, Started, TaskId
 from roost.home import Home
-from roost.protocol.link import AppendLog, Deliver, Delivered, Dial, Discard, LogWritten, Mail, Measured, Message, Start
+from roost.protocol.link import (
+    AppendLog,
+    Deliver,
+    Delivered,
+    Dial,
+    Discard,
+    Listed,
+    ListInputs,
+    LogWritten,
+    Mail,
+    Measured,
+    Message,
+    Start,
+)
 
 T = TypeVar("T")
 
@@ -51,9 +64,9 @@ class Retire(Message):
 
 
 FromKeeper = Holding | Started | Measured | Ended | Dial  # A Dial comes back if its task cannot be visited now.
-ToKeeper = Start | Order | Lease | Retire | Dial
-Chore = Deliver | AppendLog | Mail | Discard | Dial
-ChoreResult = Delivered | LogWritten
+ToKeeper = Start | Listed | Order | Lease | Retire | Dial
+Chore = ListInputs | Deliver | AppendLog | Mail | Discard | Dial
+ChoreResult = Listed | Delivered | LogWritten
 
 
 def keeper_socket(home: Home, name: str) -> str:

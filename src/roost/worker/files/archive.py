@@ -7,9 +7,9 @@ files and folders, never links, and its names are checked on reading, so unpacki
 import errno
 import os
 from collections.abc import Callable, Iterable, Iterator
-from typing import BinaryIO, Literal
+from typing import Annotated, BinaryIO, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from roost.core.codec import Decoder, encode
 from roost.errors import quote
@@ -18,7 +18,8 @@ from roost.worker.trouble import Step, TroubleError, blaming, transfer_failure
 BLOCK = 256 * 1024
 HEADER_LIMIT = 64 * 1024
 
-Kind = Literal["file", "folder", "stdout", "stderr", "trouble", "end"]
+# An "offer" is a file whose bytes do not follow: see `supply`.
+Kind = Literal["file", "folder", "offer", "stdout", "stderr", "trouble", "end"]
 
 
 class Entry(Struct, array_like=True):
@@ -26,6 +27,7 @@ class Entry(Struct, array_like=True):
     name: str = ""  # For "trouble", its text.
     mode: int = 0  # For "trouble", its errno.
     size: int = 0
+    version: Annotated[str, Meta(pattern=r"\A[0-9a-f]{0,32}\Z")] = ""  # It names a file in the cache.
 
 
 class Item(Struct):
@@ -42,18 +44,20 @@ def header(entry: Entry) -> bytes:
     return encode(entry) + b"\n"
 
 
+END = header(Entry("end"))
+
+
 def pack(items: Iterable[Item], step: Step) -> Iterator[bytes]:
     """The archive, piece by piece. An unreadable file raises TroubleError, but only between entries."""
     for item in items:
-        if item.entry.size:
-            yield from _pack_file(item, step)
-        else:
-            yield header(item.entry)
-    yield header(Entry("end"))
+        yield from pack_item(item, step)
+    yield END
 
 
-def _pack_file(item: Item, step: Step) -> Iterator[bytes]:
-    left = item.entry.size
+def pack_item(item: Item, step: Step) -> Iterator[bytes]:
+    if not (left := item.entry.size):
+        yield header(item.entry)
+        return
     with blaming(step, "reading from", item.source):
         descriptor = os.open(item.source, os.O_RDONLY | os.O_NONBLOCK)
     try:
@@ -62,15 +66,24 @@ def _pack_file(item: Item, step: Step) -> Iterator[bytes]:
             with blaming(step, "reading from", item.source):
                 block = os.read(descriptor, min(left, BLOCK))
             if not block:
-                raise transfer_failure(step, "reading from", item.source, errno.EIO, "It shrank while it was sent")
+                raise shrinkage(step, item.source)
             left -= len(block)
             yield block
     except TroubleError:
-        for done in range(0, left, BLOCK):  # The header promised these.
-            yield bytes(min(left - done, BLOCK))
+        yield from padding(left)
         raise
     finally:
         os.close(descriptor)
+
+
+def shrinkage(step: Step, path: str) -> TroubleError:
+    return transfer_failure(step, "reading from", path, errno.EIO, "It shrank while it was sent")
+
+
+def padding(size: int) -> Iterator[bytes]:
+    """In place of bytes that a header has promised and that cannot be read."""
+    for done in range(0, size, BLOCK):
+        yield bytes(min(size - done, BLOCK))
 
 
 def in_blocks(pieces: Iterable[bytes]) -> Iterator[bytes]:
@@ -91,25 +104,25 @@ class Reader:
     def __init__(self, source: BinaryIO, step: Step) -> None:
         self._source, self._step = source, step
         self._left = 0
-        self.size = 0
 
     def __iter__(self) -> Iterator[Entry]:
         while (entry := self._next()).kind != "end":
             if entry.kind == "trouble":
                 raise TroubleError(self._step, entry.mode, entry.name)
-            if entry.kind in ("file", "folder") and not is_confined(entry.name):
+            if entry.kind in ("file", "folder", "offer") and not is_confined(entry.name):
                 raise TroubleError(self._step, errno.EPERM, f"the name {quote(entry.name)} leaves the job's folder")
-            self._left = max(entry.size, 0)
-            self.size += self._left
+            self._left = 0 if entry.kind == "offer" else max(entry.size, 0)
             yield entry
             self._drain(len)
 
-    def copy(self, descriptor: int, path: str) -> None:
-        """`path` is what the descriptor is called if it cannot be written."""
+    def copy(self, descriptor: int, path: str, also: Callable[[bytes], None] | None = None) -> None:
+        """`path` is what the descriptor is called if it cannot be written. `also` sees each block."""
 
         def write(block: bytes) -> None:
             with blaming(self._step, "writing to", path):
                 write_all(descriptor, block)
+            if also:
+                also(block)
 
         self._drain(write)
 

@@ -12,34 +12,49 @@ import errno
 import os
 import stat
 import urllib.parse
+from collections.abc import Iterator, Mapping
 from typing import BinaryIO
 
-from roost.core.reports import TaskId
-from roost.protocol.launch import Outputs
+from roost.core.reports import TaskId, Trouble
+from roost.protocol.launch import URL, Outputs
 from roost.worker.files.archive import Entry, Reader
-from roost.worker.files.listing import URL, arrival_name
-from roost.worker.trouble import blaming, transfer_failure
+from roost.worker.files.listing import arrival_name
+from roost.worker.trouble import TroubleError, blaming, transfer_failure
 
 DEFAULT_UMASK = 0o022
+MOST_OPEN_DRAFTS = 8  # For each task.
 
 
-def deliver(source: BinaryIO, task: TaskId, outputs: Outputs) -> None:
-    """Raises TroubleError if the files cannot be written, and EOFError or OSError if the source is cut."""
-    places, staging = Places(outputs), Staging(task)
-    reader = Reader(source, "output")
+def deliver(archives: Mapping[TaskId, tuple[BinaryIO, Outputs]]) -> dict[TaskId, Trouble]:
+    """Return why some tasks' files cannot be written. A source that is cut raises EOFError or OSError.
+
+    Each step is taken for all the tasks before the next, so that they share the waits for the disk.
+    """
+    stagings = {task: Staging(task) for task in archives}
+    troubles: dict[TaskId, Trouble] = {}
+
+    @contextlib.contextmanager
+    def noting_trouble(task: TaskId) -> Iterator[None]:
+        try:
+            yield
+        except TroubleError as error:
+            troubles[task] = error.trouble
+            stagings[task].discard()
+
     try:
-        for entry in reader:
-            if (path := places.of(entry)) is None:
-                continue
-            if entry.kind == "folder":
-                staging.make_folder(path)
-            elif entry.kind == "file":
-                staging.write(reader, path, entry.mode & 0o777)
-            else:
-                staging.write(reader, path, 0o666 & ~(DEFAULT_UMASK if outputs.umask is None else outputs.umask))
-        staging.commit()
+        for task, (source, outputs) in archives.items():
+            with noting_trouble(task):
+                stagings[task].unpack(source, outputs)
+        for step in (Staging.sync, Staging.commit):
+            for task, staging in stagings.items():
+                with noting_trouble(task):
+                    step(staging)
     finally:
-        staging.discard()
+        for staging in stagings.values():
+            staging.discard()
+    for folder in {folder for staging in stagings.values() for folder in staging.changed}:
+        sync_folder(folder)
+    return troubles
 
 
 class Places:
@@ -95,54 +110,85 @@ class Staging:
         self._prefix = ".roost-{}.{}.{}.{}-".format(*task)  # The same on every try, so a crash leaves no litter.
         self._count = 0
         self._drafts: dict[str, str] = {}  # Their destinations.
-        self._changed: set[str] = set()  # Folders.
+        self._unsynced: list[tuple[int, str]] = []  # Drafts that are still open, with their destinations.
+        self.changed: set[str] = set()  # Folders.
 
-    def make_folder(self, path: str) -> None:
+    def unpack(self, source: BinaryIO, outputs: Outputs) -> None:
+        places, reader = Places(outputs), Reader(source, "output")
+        for entry in reader:
+            if (path := places.of(entry)) is None:
+                continue
+            if entry.kind == "folder":
+                self._make_folder(path)
+            elif entry.kind == "file":
+                self._write(reader, path, entry.mode & 0o777)
+            else:
+                self._write(reader, path, 0o666 & ~(DEFAULT_UMASK if outputs.umask is None else outputs.umask))
+
+    def _make_folder(self, path: str) -> None:
         above = path
         while not os.path.isdir(above):
-            self._changed.add(above := os.path.dirname(above))
+            self.changed.add(above := os.path.dirname(above))
         if above != path:
             with blaming("output", "writing to", path):
                 os.makedirs(path, exist_ok=True)
 
-    def write(self, reader: Reader, path: str, mode: int) -> None:
+    def _write(self, reader: Reader, path: str, mode: int) -> None:
         folder = os.path.dirname(path)
-        self.make_folder(folder)
+        self._make_folder(folder)
         with blaming("output", "writing to", path):
             special = _is_special(path)
-            if special:  # A device or FIFO is written to, never replaced. A folder fails here.
-                descriptor = os.open(path, os.O_WRONLY | os.O_NONBLOCK | os.O_NOCTTY)
-                os.set_blocking(descriptor, True)
-            else:
-                self._count += 1
-                draft = os.path.join(folder, f"{self._prefix}{self._count}")
-                with contextlib.suppress(FileNotFoundError):
-                    os.unlink(draft)
-                descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-                self._drafts[draft] = path
-                self._changed.add(folder)
-        try:
-            reader.copy(descriptor, path)
-            if not special:
-                with contextlib.suppress(OSError):  # Some file systems have no modes.
-                    os.fchmod(descriptor, mode)
-                with blaming("output", "writing to", path):
-                    os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        if special:
+            _write_through(reader, path)
+            return
+        if len(self._unsynced) >= MOST_OPEN_DRAFTS:
+            self.sync()
+        self._count += 1
+        draft = os.path.join(folder, f"{self._prefix}{self._count}")
+        with blaming("output", "writing to", path):
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(draft)
+            descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        self._drafts[draft] = path
+        self._unsynced.append((descriptor, path))
+        self.changed.add(folder)
+        reader.copy(descriptor, path)
+        with contextlib.suppress(OSError):  # Some file systems have no modes.
+            os.fchmod(descriptor, mode)
+        # This starts the writing to disk without waiting for it. One commit of the journal then serves many syncs.
+        with contextlib.suppress(OSError):
+            os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+
+    def sync(self) -> None:
+        while self._unsynced:
+            descriptor, path = self._unsynced.pop()
+            with blaming("output", "writing to", path), open(descriptor, "wb", buffering=0):
+                os.fsync(descriptor)
 
     def commit(self) -> None:
         for draft, path in list(self._drafts.items()):
             with blaming("output", "writing to", path):
                 os.replace(draft, path)
             del self._drafts[draft]
-        for folder in self._changed:
-            sync_folder(folder)
 
     def discard(self) -> None:
-        for draft in self._drafts:
+        while self._unsynced:
             with contextlib.suppress(OSError):
-                os.unlink(draft)
+                os.close(self._unsynced.pop()[0])
+        while self._drafts:
+            with contextlib.suppress(OSError):
+                os.unlink(self._drafts.popitem()[0])
+
+
+def _write_through(reader: Reader, path: str) -> None:
+    """A device or FIFO is written to, never replaced. A folder fails here."""
+    with blaming("output", "writing to", path):
+        descriptor = os.open(path, os.O_WRONLY | os.O_NONBLOCK | os.O_NOCTTY)
+    try:
+        os.set_blocking(descriptor, True)
+        reader.copy(descriptor, path)
+    finally:
+        os.close(descriptor)
 
 
 def _is_special(path: str) -> bool:

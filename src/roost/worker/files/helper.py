@@ -1,8 +1,9 @@
 """The file helper: the one process on a submit node that touches an owner's files.
 
 Any path may hang, on a dead NFS server say, so every chore runs in a thread. Chores for one place share a few threads
-and wait their turn; they can hold up nothing but each other. The helper keeps no state that matters, and exits the
-moment its worker does: the server sends again whatever it has not heard the end of.
+and wait their turn; they can hold up nothing but each other. Small ones that have piled up are done as one round. The
+helper keeps no state that matters, and exits the moment its worker does: the server sends again whatever it has not
+heard the end of.
 """
 
 import io
@@ -12,34 +13,38 @@ import sys
 import threading
 import traceback
 from collections import deque
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Sequence
+from itertools import groupby
+from typing import cast
 
 from roost.core.codec import encode
-from roost.core.reports import Trouble
+from roost.core.reports import TaskId, Trouble
 from roost.errors import RoostError
 from roost.home import Home
-from roost.protocol.launch import Inputs
 from roost.protocol.link import (
     AppendLog,
     Deliver,
     Delivered,
     Dial,
     Discard,
+    Listed,
+    ListInputs,
     Mail,
     ReceiveStream,
     SendInputs,
 )
 from roost.worker.files import spool
-from roost.worker.files.archive import BLOCK, Entry, header, in_blocks, pack
+from roost.worker.files.archive import BLOCK
 from roost.worker.files.delivery import deliver
-from roost.worker.files.listing import input_items
 from roost.worker.files.logs import append_log
 from roost.worker.files.streams import receive_stream
+from roost.worker.files.supply import Supply
 from roost.worker.scratch import remove_tree
 from roost.worker.trouble import TroubleError
 from roost.worker.wire import Chore, ChoreResult, Inbox
 
 THREADS_PER_PLACE = 8
+LONGEST_ROUND = 32
 
 
 class Helper:
@@ -48,52 +53,65 @@ class Helper:
         self._lock, self._sending = threading.Lock(), threading.Lock()
         self._waiting: dict[Hashable, deque[Chore]] = {}
         self._threads: dict[Hashable, int] = {}
+        self._origin = os.urandom(16)
 
     def serve(self) -> None:
         inbox: Inbox[Chore] = Inbox(Chore)
         try:
             while data := self._worker.recv(BLOCK):
-                for chore in inbox.feed(data):
-                    self._queue(chore)
+                self._queue(inbox.feed(data))
         except ConnectionError:
             pass
 
-    def _queue(self, chore: Chore) -> None:
-        place, most_threads = _place(chore)
+    def _queue(self, chores: list[Chore]) -> None:
+        places: dict[Hashable, int] = {}
         with self._lock:
-            self._waiting.setdefault(place, deque()).append(chore)
-            if (threads := self._threads.get(place, 0)) == most_threads:
-                return
-            self._threads[place] = threads + 1
-        threading.Thread(target=self._work, args=(place,), daemon=True).start()
+            for chore in chores:
+                place, most_threads = _place(chore)
+                self._waiting.setdefault(place, deque()).append(chore)
+                threads = self._threads.get(place, 0)
+                if threads < most_threads and not (place in places and _is_small(chore)):
+                    self._threads[place] = threads + 1
+                    places[place] = places.get(place, 0) + 1
+        for place, count in places.items():
+            for _ in range(count):
+                threading.Thread(target=self._work, args=(place,), daemon=True).start()
 
-    def _next(self, place: Hashable) -> Chore | None:
+    def _next_round(self, place: Hashable) -> list[Chore]:
         with self._lock:
-            if self._waiting[place]:
-                return self._waiting[place].popleft()
+            if waiting := self._waiting[place]:
+                chores = [waiting.popleft()]
+                while waiting and _is_small(chores[0]) and _is_small(waiting[0]) and len(chores) < LONGEST_ROUND:
+                    chores.append(waiting.popleft())
+                return chores
             self._threads[place] -= 1
             if not self._threads[place]:
                 del self._threads[place], self._waiting[place]
-            return None
+            return []
 
     def _work(self, place: Hashable) -> None:
-        while chore := self._next(place):
+        while chores := self._next_round(place):
             try:
-                if result := self._do(chore):
+                if results := self._do(chores):
                     with self._sending:
-                        self._worker.sendall(encode([result]) + b"\n")
+                        self._worker.sendall(encode(results) + b"\n")
             except (RoostError, OSError, EOFError) as error:
-                print(f"files: {type(chore).__name__}: {str(error) or 'the connection was cut'}", file=sys.stderr)
+                print(f"files: {type(chores[0]).__name__}: {str(error) or 'the connection was cut'}", file=sys.stderr)
             except Exception:
                 traceback.print_exc()
                 os._exit(1)  # So that the server asks again.
 
-    def _do(self, chore: Chore) -> ChoreResult | None:
-        match chore:
+    def _do(self, chores: list[Chore]) -> Sequence[ChoreResult]:
+        """The chores of one round are all of one kind."""
+        match chore := chores[0]:
             case AppendLog():
-                return append_log(chore)
+                return [append_log(chore)]
+            case Deliver(archive=None):
+                return [Delivered(chore.task, self._download(chore))]
             case Deliver():
-                return Delivered(chore.task, self._deliver(chore))
+                return _deliver_small(cast("list[Deliver]", chores))
+            case ListInputs():
+                return self._list(cast("list[ListInputs]", chores))
             case Dial():
                 self._answer(chore)
             case Discard():
@@ -102,31 +120,33 @@ class Helper:
                 from roost.worker.files.mail import send_mail  # The email package is slow to load.
 
                 send_mail(chore)
-        return None
+        return []
 
-    def _deliver(self, order: Deliver) -> Trouble | None:
-        def download(sock: socket.socket) -> bool:
+    def _download(self, order: Deliver) -> Trouble | None:
+        def download(sock: socket.socket) -> dict[TaskId, Trouble]:
             with spool.reading(sock) as source:
-                deliver(source, order.task, order.outputs)
-            return True
+                return deliver({order.task: (source, order.outputs)})
 
         try:
-            if order.archive is not None:
-                deliver(io.BytesIO(order.archive), order.task, order.outputs)
-            elif not spool.persist(self._home, "output", download, "download", task=order.task, kind="outputs"):
-                return Trouble("output", 0, "the server no longer has the job's files")
+            troubles = spool.persist(self._home, "output", download, "download", task=order.task, kind="outputs")
         except TroubleError as error:
             return error.trouble
-        except EOFError:
-            return Trouble("output", 0, "the archive of files is incomplete")
-        return None
+        if troubles is None:
+            return Trouble("output", 0, "the server no longer has the job's files")
+        return troubles.get(order.task)
+
+    def _list(self, orders: list[ListInputs]) -> list[Listed]:
+        results = []
+        for inputs, alike in groupby(orders, key=lambda order: order.inputs):
+            listing = Supply(self._origin, inputs).short_listing()
+            results += [Listed(order.task, listing) for order in alike]
+        return results
 
     def _answer(self, dial: Dial) -> None:
         with spool.connect(self._home, "answer", ticket=dial.ticket) as sock:
             match dial.purpose:
                 case SendInputs(inputs):
-                    for block in in_blocks(_input_archive(inputs)):
-                        sock.sendall(block)
+                    Supply(self._origin, inputs).serve(sock)
                 case ReceiveStream(path):
                     receive_stream(sock, path)
                 case attend:
@@ -149,13 +169,22 @@ def _place(chore: Chore) -> tuple[Hashable, int]:
         case Deliver(outputs=outputs):
             folders = (os.path.dirname(path or "") for path in (outputs.stdout, outputs.stderr))
             return (outputs.folder, *folders), THREADS_PER_PLACE
+        case ListInputs():
+            return (ListInputs, chore.inputs.folder), THREADS_PER_PLACE
         case Dial():
             return chore.ticket, 1
     return type(chore), 1
 
 
-def _input_archive(inputs: Inputs) -> Iterator[bytes]:
+def _is_small(chore: Chore) -> bool:
+    return isinstance(chore, ListInputs) or (isinstance(chore, Deliver) and chore.archive is not None)
+
+
+def _deliver_small(orders: list[Deliver]) -> list[Delivered]:
     try:
-        yield from pack(input_items(inputs), "input")
-    except TroubleError as error:
-        yield header(Entry("trouble", error.trouble.text, error.trouble.errno))
+        troubles = deliver({order.task: (io.BytesIO(order.archive or b""), order.outputs) for order in orders})
+    except EOFError:
+        if len(orders) > 1:  # The fault is one task's alone.
+            return [result for order in orders for result in _deliver_small([order])]
+        troubles = {orders[0].task: Trouble("output", 0, "the archive of files is incomplete")}
+    return [Delivered(order.task, troubles.get(order.task)) for order in orders]

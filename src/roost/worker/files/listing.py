@@ -6,15 +6,12 @@ keeps its folders. A link travels as what it points to.
 
 import errno
 import os
-import re
 import stat
 from collections.abc import Iterator
 
-from roost.protocol.launch import Inputs
+from roost.protocol.launch import URL, Inputs
 from roost.worker.files.archive import Entry, Item, is_confined
 from roost.worker.trouble import Step, blaming, transfer_failure
-
-URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 
 
 def arrival_name(path: str, *, preserve: bool) -> str:

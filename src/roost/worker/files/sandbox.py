@@ -17,8 +17,10 @@ from roost.home import Home
 from roost.protocol.launch import Inputs, Launch, Outputs
 from roost.protocol.link import INLINE_ARCHIVE_LIMIT
 from roost.worker.files import spool
-from roost.worker.files.archive import Entry, Item, Reader, pack
-from roost.worker.files.listing import URL, expand, file_item
+from roost.worker.files.archive import Entry, Item, pack
+from roost.worker.files.cache import Cache
+from roost.worker.files.intake import Intake
+from roost.worker.files.listing import expand, file_item
 from roost.worker.files.streams import StreamSender
 from roost.worker.program import Programs
 from roost.worker.scratch import JOB_AD, MACHINE_AD, backdate
@@ -65,7 +67,9 @@ class Parcel:
 
 
 class Sandbox:
-    def __init__(self, home: Home, task: TaskId, launch: Launch, scratch: str, programs: Programs) -> None:
+    def __init__(
+        self, home: Home, task: TaskId, launch: Launch, scratch: str, programs: Programs, cache: Cache
+    ) -> None:
         self._home, self._task, self._launch, self._scratch = home, task, launch, scratch
         self._stock: dict[str, tuple[int, int, int]] = {}
         self._streams: dict[StreamName, str] = {}  # Those that we spool, and where.
@@ -74,36 +78,29 @@ class Sandbox:
             self._streams["stdout"] = stdout
         if launch.stderr.via != "direct" and stderr != stdout:
             self._streams["stderr"] = stderr
+        self._cache, self._intake = cache, Intake(scratch, cache, dict(self._streams.items()))
 
     # Coming in
 
+    def fetch_quickly(self, inputs: Inputs, listing: bytes | None) -> int | None:
+        """The size of the inputs, or None if they take an errand."""
+        if not inputs.has_files:
+            return None if inputs.urls else 0
+        self._cache.join()
+        return None if listing is None or inputs.urls else self._intake.fill_quickly(listing)
+
     def fetch_inputs(self, inputs: Inputs) -> int | None:
-        paths = [path for path in (*inputs.paths, inputs.stdin, inputs.executable) if path]
-        urls = [path for path in paths if URL.match(path)]
         size: int | None = 0
-        if len(urls) < len(paths):
-            size = spool.persist(self._home, "input", self._unpack, "fetchinputs", task=self._task)
-        if urls and size is not None:
+        if inputs.has_files:
+            size = spool.persist(self._home, "input", self._intake.fill, "fetchinputs", task=self._task)
+        if inputs.urls and size is not None:
             from roost.worker.files.urls import download  # HTTP and TLS are large, and seldom needed.
 
-            size += sum(download(url, self._scratch, executable=url == inputs.executable) for url in urls)
+            size += sum(download(url, self._scratch, executable=url == inputs.executable) for url in inputs.urls)
         return size
 
     def fetch_checkpoint(self) -> int | None:
-        return spool.persist(self._home, "input", self._unpack, "download", task=self._task, kind="checkpoint")
-
-    def _unpack(self, sock: socket.socket) -> int:
-        with spool.reading(sock) as source:
-            reader = Reader(source, "input")
-            for entry in reader:
-                if entry.kind == "folder":
-                    with blaming("input", "writing to", path := f"{self._scratch}/{entry.name}"):
-                        os.makedirs(path, entry.mode | 0o700, exist_ok=True)
-                elif entry.kind == "file":
-                    _unpack_file(reader, f"{self._scratch}/{entry.name}", entry.mode)
-                elif entry.kind in ("stdout", "stderr") and entry.kind in self._streams:
-                    _unpack_file(reader, self._streams[entry.kind], 0o644)
-        return reader.size
+        return spool.persist(self._home, "input", self._intake.fill, "download", task=self._task, kind="checkpoint")
 
     def take_stock(self) -> None:
         """Note what is there, to tell later what is new or changed."""
@@ -161,15 +158,3 @@ class Sandbox:
                 inode, _, changed_ns = self._stock.get(name, (0, 0, 0))
                 if stat.S_ISREG(found.st_mode) and (found.st_ino, found.st_mtime_ns) != (inode, changed_ns):
                     yield file_item(path, name, found)
-
-
-def _unpack_file(reader: Reader, path: str, mode: int) -> None:
-    with blaming("input", "writing to", path):
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(path)
-        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode & 0o777)
-    try:
-        reader.copy(descriptor, path)
-    finally:
-        os.close(descriptor)
