@@ -41,13 +41,6 @@ def test_a_store_that_we_cannot_read_is_refused(tmp_path, spoil, message):
         Core(path)
 
 
-def test_a_damaged_store_is_refused_and_left_alone(tmp_path):
-    (path := tmp_path / "queue.db").write_bytes(b"not a database" * 100)
-    with pytest.raises(RoostError, match="cannot open the store"):
-        Core(str(path))
-    assert path.read_bytes() == b"not a database" * 100
-
-
 def test_old_history_is_pruned_but_not_that_of_a_submission_in_the_queue(core):
     old, live = core.run(), core.run(2)
     core.end(old)

@@ -10,6 +10,7 @@ from functools import lru_cache
 from roost.core.job import Job, Progress, Status, Submission
 from roost.core.pool import Pool
 from roost.store.records import job_from, submission_from
+from roost.store.trouble import refusing_if_full
 
 _PAGE = 500
 _PRUNED_AT_ONCE = 5_000
@@ -82,7 +83,7 @@ class History:
         return dict(self._query("SELECT queue, sum(jobs) FROM history WHERE lingers_until > ? GROUP BY 1", (now,)))
 
     def stop_lingering(self, cluster: int, ordinals: list[int]) -> None:
-        with self._database:
+        with refusing_if_full(), self._database:
             self._query("BEGIN")
             change = f"UPDATE history SET lingers_until = NULL WHERE sequence = ({_ROW_OF_JOB})"
             self._database.executemany(change, ((cluster, ordinal) for ordinal in ordinals))
@@ -93,7 +94,7 @@ class History:
         old = "SELECT cluster FROM progress WHERE ended_at < ? ORDER BY ended_at LIMIT 100"
         clusters = self._query(old, (before,)).fetchall()
         budget = _PRUNED_AT_ONCE
-        with self._database:
+        with refusing_if_full(), self._database:
             self._query("BEGIN")
             for cluster in clusters:
                 some = "SELECT sequence FROM history WHERE cluster = ? LIMIT ?"

@@ -1,15 +1,17 @@
-"""The tables, and opening the file that holds them.
+"""The tables, and how those of an earlier release become these.
 
 Records are the core's own structs as JSON (`roost.core.codec`); only what is searched for has a column.
 """
 
-import os
 import sqlite3
-
-from roost.errors import RoostError
+from collections.abc import Callable
 
 FORMAT = 1
 APPLICATION_ID = 0x526F6F73  # "Roos"
+
+# A change to a table or a record that the previous release would misread raises FORMAT, and adds a step here under the
+# old number. Steps run in one transaction, so they must not commit or use `executescript`.
+MIGRATIONS: dict[int, Callable[[sqlite3.Connection], object]] = {}
 
 _TABLES = """
 CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL);
@@ -52,29 +54,6 @@ CREATE TABLE outbox (
 """
 
 
-def open_database(path: str) -> sqlite3.Connection:
-    try:
-        if path != ":memory:":  # It holds keys and jobs' environments. SQLite gives its log the same mode.
-            os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
-        database = sqlite3.connect(path, isolation_level=None, timeout=5)
-        # With an exclusive lock the write-ahead log needs no shared memory, which network file systems lack,
-        # and no second server can open the file.
-        database.execute("PRAGMA locking_mode = EXCLUSIVE")
-        database.execute("PRAGMA journal_mode = WAL")
-        database.execute("PRAGMA synchronous = FULL")
-        database.execute("PRAGMA journal_size_limit = 67108864")
-        (application,), (found,) = (
-            database.execute(f"PRAGMA {it}").fetchone() for it in ("application_id", "user_version")
-        )
-        if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
-            marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT};"
-            database.executescript(f"BEGIN; {_TABLES} {marks} COMMIT;")
-            return database
-    except (OSError, sqlite3.Error) as error:
-        fix = "see that no other pool uses it and that its disk has room; if it is damaged, move it away to start empty"
-        raise RoostError(f"cannot open the store {path}: {error}", fix=fix) from None
-    if application != APPLICATION_ID:
-        raise RoostError(f"{path} is not a Roost store", fix="choose another file with --store")
-    if found != FORMAT:
-        raise RoostError(f"the store {path} has format {found}, and this release reads {FORMAT}", fix="upgrade Roost")
-    return database
+def create(database: sqlite3.Connection) -> None:
+    marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT};"
+    database.executescript(f"BEGIN; {_TABLES} {marks} COMMIT;")

@@ -4,6 +4,8 @@ Only the facts are stored. What can be worked out from them (who holds which cor
 worked out again on loading, by the same code that keeps it up to date.
 """
 
+import contextlib
+import sqlite3
 from collections.abc import Iterator
 
 from roost.core import attempts, births, dependencies, policy
@@ -13,9 +15,10 @@ from roost.core.job import Job, Status, Submission
 from roost.core.machine import Node, NodeRecord
 from roost.core.pool import Ledger, Pool, Site, Step
 from roost.store.history import History
+from roost.store.opening import open_database
 from roost.store.outbox import Outbox
 from roost.store.records import job_from, job_record, submission_from
-from roost.store.schema import open_database
+from roost.store.trouble import damaged, is_damage, refusing_if_full
 from roost.store.vault import Vault
 
 DEFAULT_LINGER_S = 300
@@ -23,9 +26,15 @@ DEFAULT_LINGER_S = 300
 
 class Store:
     def __init__(self, path: str, site: Site) -> None:
+        self.path = path
         self._database = open_database(path)
         self.vault = Vault(self._database)
-        self.reload(site)
+        try:
+            self.reload(site)
+        except (ValueError, sqlite3.Error) as error:
+            if isinstance(error, ValueError) or is_damage(error):
+                raise damaged(path, error) from None
+            raise
 
     def reload(self, site: Site) -> Pool:
         """Begin again from what is on disk."""
@@ -36,6 +45,19 @@ class Store:
 
     def close(self) -> None:
         self._database.close()
+
+    @contextlib.contextmanager
+    def file_at_rest(self) -> Iterator[None]:
+        """Meanwhile the file holds all that was stored before, and does not change: commits stay in the log."""
+        (interval,) = self._database.execute("PRAGMA wal_autocheckpoint").fetchone()
+        with refusing_if_full():
+            _, logged, moved = self._database.execute("PRAGMA wal_checkpoint").fetchone()
+        assert logged == moved, "a cursor was left open"
+        self._database.execute("PRAGMA wal_autocheckpoint = 0")
+        try:
+            yield
+        finally:
+            self._database.execute(f"PRAGMA wal_autocheckpoint = {interval}")
 
     def load(self, site: Site) -> Pool:
         query = self._database.execute

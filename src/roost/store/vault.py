@@ -3,6 +3,8 @@
 import sqlite3
 import sys
 
+from roost.store.trouble import refusing_if_full
+
 
 class Vault:
     """A change is on disk when its method returns."""
@@ -21,7 +23,9 @@ class Vault:
         return {name.removeprefix("vault:"): bytes(value) for name, value in rows}
 
     def put(self, key: str, value: bytes) -> None:
-        self._database.execute("REPLACE INTO facts VALUES (?, ?)", (f"vault:{key}", value))
+        with refusing_if_full():
+            self._database.execute("REPLACE INTO facts VALUES (?, ?)", (f"vault:{key}", value))
 
     def delete(self, key: str) -> None:
-        self._database.execute("DELETE FROM facts WHERE name = ?", (f"vault:{key}",))
+        with refusing_if_full():
+            self._database.execute("DELETE FROM facts WHERE name = ?", (f"vault:{key}",))
