@@ -138,6 +138,21 @@ SUBCOMMANDS = (
         ),
     ),
     Subcommand(
+        "backup",
+        "backup:backup",
+        "Copy the running pool: its queue, history, keys and spooled files.",
+        (Option("folder", "a new folder", metavar="FOLDER"),),
+    ),
+    Subcommand(
+        "restore",
+        "backup:restore",
+        "Put a backup in the place of this home's pool, which must not be running.",
+        (
+            Option("folder", "what `roost backup` made", metavar="FOLDER"),
+            Option("--next-job", "the next job's number (default: about a million on)", type=whole_number, metavar="N"),
+        ),
+    ),
+    Subcommand(
         "import",
         "import_torque:import_torque",
         "Set up the nodes of an old Torque server in this pool.",

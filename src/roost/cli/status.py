@@ -2,9 +2,12 @@
 
 import json
 from argparse import Namespace
+from collections.abc import Iterator
 from typing import Any
 
+from roost import __version__
 from roost.client.connection import Connection
+from roost.condor.text import one_line
 from roost.home import Home
 
 JOB_STATES = {"1": "idle", "2": "running", "5": "held", "7": "suspended", "3": "removed", "4": "completed"}
@@ -31,7 +34,10 @@ def make_report(nodes: dict[str, Any], home: str) -> dict[str, Any]:
             "pid": nodes["pid"],
             "release": nodes["release"],
             "address": nodes["address"] if nodes["listening"] else None,
+            "trouble": nodes["trouble"],
         },
+        "installed": __version__,
+        "skew": [row["name"] for row in nodes["rows"] if row["release"] not in ("", nodes["release"])],
         "workers": [_worker(row) for row in nodes["rows"] if row["slots"]],
         "submit_nodes": [_node(row) for row in nodes["rows"] if not row["slots"]],
         "jobs": {word: nodes["counts"].get(number, 0) for number, word in JOB_STATES.items()},
@@ -83,3 +89,17 @@ def show(report: dict[str, Any]) -> None:
     Console().print(table)
 
     print("\nJobs:", ", ".join(f"{count:,} {word}" for word, count in report["jobs"].items() if count) or "none")
+    for warning in _warnings(report):
+        print(f"\n{warning}")
+
+
+def _warnings(report: dict[str, Any]) -> Iterator[str]:
+    server = report["server"]
+    if server["trouble"]:
+        yield f"Standing still: {server['trouble']}. Running jobs go on, and the rest resumes once there is room."
+    releases = {it["name"]: it["release"] for it in report["workers"] + report["submit_nodes"]}
+    for release in sorted({releases[name] for name in report["skew"]}):
+        names = ", ".join(name for name in report["skew"] if releases[name] == release)
+        yield f"Skew: the server runs Roost {server['release']}, and these nodes {one_line(release)}: {names}"
+    if (running := releases.get(report["node"])) and running != report["installed"]:
+        yield f"Roost {report['installed']} is installed here, but {running} is running: run `roost restart`."

@@ -5,7 +5,7 @@ will neither write nor read, so the rare record that has one takes the standard 
 """
 
 import json
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, get_args
 
 import msgspec
 
@@ -44,3 +44,18 @@ class Decoder(Generic[T]):
                 raise
             record = msgspec.convert(json.loads(data.decode(errors="surrogateescape")), self._kind, str_keys=True)
         return record
+
+
+class Messages(Generic[T]):
+    """Reads lines that each hold a list of tagged messages. Kinds that only a later release knows are skipped."""
+
+    def __init__(self, kinds: Any) -> None:
+        self._decode: Decoder[list[T]] = Decoder(list[kinds])
+        self._tags = [kind.__struct_config__.tag for kind in get_args(kinds) or [kinds]]
+
+    def __call__(self, line: bytes) -> list[T]:
+        try:
+            return self._decode(line)
+        except msgspec.ValidationError:
+            messages = Decoder[list[dict[str, Any]]](list[dict[str, Any]])(line)
+            return self._decode(encode([it for it in messages if "type" not in it or it["type"] in self._tags]))

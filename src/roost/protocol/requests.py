@@ -6,7 +6,8 @@ A connection may carry many requests. Values of attributes are in the form of `r
 
 Error codes: "invalid", "denied", "too_large", "unknown_job", "unknown_queue", "unknown_node", "exists", "busy",
 "wrong_state", "unreachable_node", "immutable", "bad_dependency", "no_default_queue", "queue_disabled", "routed_only",
-"no_route", "queue_full", "above_maximum" and "below_minimum" (the subject is the resource), "infeasible", "version".
+"no_route", "queue_full", "above_maximum" and "below_minimum" (the subject is the resource), "infeasible", "version",
+"no_room" (the store's disk is full: nothing was changed, and the request may be tried again later).
 """
 
 from typing import Annotated, Any, Literal
@@ -33,9 +34,9 @@ class Selection(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Info(Request):
-    """Gives the pool's `name` (the server's short name), `title`, `address`, `release`, `pid`, `shared` and
-    `listening`; the caller's `user`, `node` and `manager`; and `counts` and `my_counts`, the queue's jobs by JobStatus
-    (as text)."""
+    """Gives the pool's `name` (the server's short name), `title`, `address`, `release`, `pid`, `shared`, `listening`
+    and `trouble`; the caller's `user`, `node` and `manager`; and `counts` and `my_counts`, the queue's jobs by
+    JobStatus (as text)."""
 
 
 class Reserve(Request):
@@ -191,6 +192,11 @@ class Revoke(Request):
 # After `{"ok": {}}`, these connections carry raw bytes.
 
 
+class Backup(Request):
+    """Gives `store`, the path of a file that will not change, and no spooled file is deleted, until the caller sends a
+    line or hangs up. A second `{"ok": {}}` answers the line, and says that this held all along."""
+
+
 class Link(Request):
     """Only for a node's own worker: see `link`."""
 
@@ -241,5 +247,5 @@ class Download(Request):
 
 AnyRequest = (
     Info | Reserve | Submit | Jobs | Batches | Act | Wait | Explain | Slots | Nodes | Queues | Configure | Invite
-    | Access | Revoke | Link | Attach | Answer | FetchInputs | StreamOutput | Upload | Download
+    | Access | Revoke | Backup | Link | Attach | Answer | FetchInputs | StreamOutput | Upload | Download
 )  # fmt: skip

@@ -21,6 +21,7 @@ from roost.core import administration
 from roost.core.pool import Caller, Site
 from roost.errors import RefusedError, RoostError
 from roost.home import BACKLOG, Home, listen_unix
+from roost.protocol.pinning import pin
 from roost.server.credentials import Member
 from roost.server.desk import Desk
 from roost.server.engine import Engine
@@ -28,6 +29,7 @@ from roost.server.patrol import patrol
 from roost.server.peer import CHUNK, Peer
 from roost.server.spool import Spool
 from roost.settings import Settings, load_settings
+from roost.store.opening import store_path
 from roost.store.store import Store
 
 CANNOT_START = 78  # EX_CONFIG, which tells the supervisor not to try again.
@@ -37,7 +39,7 @@ class Server:
     def __init__(self, home: Home) -> None:
         self._home = home
         self._settings = settings = load_settings(home)
-        self._store = Store(settings.store.removeprefix("sqlite://") if settings.store else home.store, _site(settings))
+        self._store = Store(store_path(home, settings), _site(settings))
         spool = Spool(home.archives)
         spool.tidy(self._store.pool)
         self._engine = Engine(self._store, spool)
@@ -65,9 +67,7 @@ class Server:
                 duty.cancel()
         if desk.door is not None:
             await desk.door.close()
-        engine.step()
-        engine.commit(receipts_too=True)
-        self._store.close()
+        engine.close()
 
     def _reconfigure(self) -> None:
         self._settings = self._desk.settings = load_settings(self._home)
@@ -80,17 +80,21 @@ class Server:
         credentials = writer.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
         _, uid, _ = struct.unpack("iII", credentials)
         peer = Peer(reader, writer, _owner_on(self._settings.name), is_worker=True)
-        if uid == os.geteuid():
-            await self._desk.serve(peer)
-        else:
-            cause = f"this pool is {peer.caller.user}'s own"
-            with contextlib.closing(writer), contextlib.suppress(ConnectionError):
-                await reader.read(CHUNK)
-                await peer.refuse(RefusedError("denied", cause, fix="unset ROOST_HOME to use a pool of your own"))
+        await self._serve_owner(peer, is_owner=uid == os.geteuid())
 
     async def _accept_remote(self, sock: socket.socket, member: Member, is_worker: bool) -> None:
         reader, writer = await asyncio.open_unix_connection(sock=sock, limit=CHUNK)
-        await self._desk.serve(Peer(reader, writer, _owner_on(member.name), is_worker))
+        await self._serve_owner(Peer(reader, writer, _owner_on(member.name), is_worker), is_owner=is_worker)
+
+    async def _serve_owner(self, peer: Peer, *, is_owner: bool) -> None:
+        """On each node, the owner is whoever started that node."""
+        if is_owner:
+            await self._desk.serve(peer)
+        else:
+            cause = f"this pool is {peer.caller.user}'s own"
+            with contextlib.closing(peer.writer), contextlib.suppress(ConnectionError):
+                await peer.reader.read(CHUNK)
+                await peer.refuse(RefusedError("denied", cause, fix="unset ROOST_HOME to use a pool of your own"))
 
 
 @cache
@@ -128,6 +132,8 @@ async def _serve(home: Home) -> None:
 
 def main() -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    logging.raiseExceptions = False  # The log may be on a full disk.
+    pin("server", "store", "scheduling", "protocol", "core", "classad")
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     uvloop.run(_serve(Home(sys.argv[1])))

@@ -4,7 +4,9 @@ import asyncio
 import contextlib
 import logging
 import os
+import re
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from roost import __version__
@@ -12,15 +14,16 @@ from roost.core import administration, admission, rights
 from roost.core.codec import Decoder
 from roost.core.pool import Caller
 from roost.errors import RefusedError
-from roost.protocol import VERSION, requests
+from roost.protocol import requests, version_gap
 from roost.protocol.limits import MAX_REQUEST_BYTES
-from roost.server import access, acting, queries, workers
+from roost.server import access, acting, backups, queries, standstill, workers
 from roost.server.crowd import Crowd
 from roost.server.engine import Engine
 from roost.server.peer import Peer
 from roost.server.queries import NO_ROW, Result, Rows
 from roost.server.streams import Streams
 from roost.settings import Settings
+from roost.store.trouble import damaged, is_damage, no_room
 
 if TYPE_CHECKING:
     from roost.server.door import Door
@@ -55,6 +58,7 @@ class Desk:
         streams = Streams(engine)
         self._takeovers: dict[type, Callable[[Peer, Any], Awaitable[None]]] = {
             requests.Link: self._link,
+            requests.Backup: partial(backups.keep_still, engine),
             requests.Attach: streams.attach,
             requests.Answer: streams.answer,
             requests.FetchInputs: streams.fetch_inputs,
@@ -83,6 +87,8 @@ class Desk:
             if delay_s := share.delay_s():
                 await asyncio.sleep(delay_s)
             self._engine.begin_slice()
+            if self._engine.standstill and not self._needs_no_room(request):
+                raise no_room(self._engine.standstill)
             with share.lasting() if type(request) in _LASTING else contextlib.nullcontext():
                 if takeover := self._takeovers.get(type(request)):
                     await takeover(peer, request)
@@ -93,14 +99,23 @@ class Desk:
             return takeover is None and error.code != "too_large"
         except ConnectionError:
             raise
-        except Exception:
+        except Exception as error:
             if peer.writer.is_closing():
+                return False
+            if is_damage(error):
+                damage = damaged(self._engine.store.path, error)
+                await peer.refuse(RefusedError("fault", damage.cause, fix=damage.fix))
                 return False
             log.exception("a request failed")
             fix = "this is a fault in Roost: the server's log has the details"
             await peer.refuse(RefusedError("fault", "the server could not do that", fix=fix))
             return False
         return takeover is None
+
+    def _needs_no_room(self, request: requests.AnyRequest) -> bool:
+        if isinstance(request, requests.Submit):  # A retry of one that was stored must not hear that it failed.
+            return self._engine.store.history.cluster_with_key(request.key) is not None
+        return type(request) in _LISTINGS or isinstance(request, standstill.HARMLESS)
 
     async def _answer(self, peer: Peer, request: requests.AnyRequest) -> Result:
         engine, caller = self._engine, peer.caller
@@ -172,7 +187,7 @@ class Desk:
                 access.forget(self._engine, self.door, name)
 
     def _info(self, caller: Caller) -> Result:
-        pool = self._engine.pool
+        pool, trouble = self._engine.pool, self._engine.standstill
         return {
             "name": pool.site.name,
             "title": self.settings.title,
@@ -180,6 +195,7 @@ class Desk:
             "release": __version__,
             "pid": os.getpid(),
             "shared": False,
+            "trouble": f"the disk under {self._engine.store.path} {trouble}" if trouble else None,
             "listening": self.door is not None,
             "user": caller.user,
             "node": caller.node,
@@ -198,11 +214,13 @@ def _parse(line: bytes) -> requests.AnyRequest:
     try:
         request = _read(line)
     except ValueError as error:
+        said = re.search(rb'"version": ?([0-9]{1,9})', line[:100])
+        if said and (gap := version_gap(int(said[1]), "this command")):
+            raise gap from None
         fix = f"if this command is not from Roost {__version__}, as the server is, run `roost restart` after upgrading"
         raise RefusedError("invalid", f"the server cannot read the request: {str(error)[:200]}", fix=fix) from None
     if len(line) > MAX_REQUEST_BYTES and not isinstance(request, requests.Submit):
         raise RefusedError("too_large", f"the request is larger than {MAX_REQUEST_BYTES >> 20} MB", fix="split it up")
-    if request.version != VERSION:
-        cause = f"the server speaks version {VERSION} of the protocol, and this command {request.version}"
-        raise RefusedError("version", cause, fix="install one release on every node, and run `roost restart`")
+    if gap := version_gap(request.version, "this command"):
+        raise gap
     return request

@@ -18,10 +18,9 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
-from roost import __version__
 from roost.errors import RefusedError, RoostError
 from roost.home import Home
-from roost.protocol import VERSION, dial
+from roost.protocol import dial, version_gap
 from roost.protocol.token import Token
 from roost.protocol.tunnel import MESSAGE_LIMIT, carry
 from roost.server import door_key
@@ -61,7 +60,7 @@ class Door:
         host, asked = split_address(listen)
         listener = _listen(host, asked or int(self._vault.get("door/port") or 0), kept=not asked)
         self._bound, port = listener.getsockname()[:2]
-        if not asked:
+        if not asked and self._vault.get("door/port") != b"%d" % port:  # A full disk must not stop a restart.
             self._vault.put("door/port", b"%d" % port)
         self.address = join_address(host, port)
         await self._runner.setup()
@@ -149,12 +148,9 @@ def _identify(request: web.Request) -> tuple[str, str]:
     if not (NAME.fullmatch(name) and credential):
         raise _refusal("this port serves the nodes of a Roost pool", "run `roost invite` on the server to add one")
     version, _, release = request.headers.get(dial.VERSION_HEADER, "").partition(" ")
-    if version != str(VERSION):
-        raise _refusal(
-            f"version mismatch: the server runs Roost {__version__} (protocol {VERSION}), "
-            f"and this machine {ascii(release[:20])[1:-1]} (protocol {ascii(version[:20])[1:-1]})",
-            "install the same release on both machines",
-        )
+    spoken = int(version) if version.isascii() and version.isdigit() and len(version) < 9 else -1
+    if gap := version_gap(spoken, f"this machine (Roost {ascii(release[:20])[1:-1]})"):
+        raise gap
     return name, credential
 
 

@@ -6,23 +6,27 @@ up the next step, so the busier the pool, the more each fsync serves, and nobody
 """
 
 import asyncio
+import contextlib
 import logging
 import os
-import sqlite3
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import NoReturn
 
 from roost.core import effects, leases
 from roost.core.pool import Step
+from roost.errors import RefusedError
 from roost.protocol import link
 from roost.scheduling.scheduler import Scheduler
-from roost.server import mail
+from roost.server import mail, standstill
 from roost.server.clock import Uptime
 from roost.server.launching import Launcher
 from roost.server.links import Links
 from roost.server.spool import Spool
 from roost.server.user_logs import UserLogs
 from roost.store.store import Store
+from roost.store.trouble import damaged, disk_trouble, is_damage
 
 PRUNINGS_PER_TICK = 20
 SLICE_S = 0.02  # A long request gives way to others this often.
@@ -40,6 +44,9 @@ class Engine:
         self.logs = UserLogs(store.outbox, self.links)
         self.launcher = Launcher(self.pool)
         self.after_commit: list[Callable[[], None]] = []
+        self.standstill = standstill.trouble()  # If set, nothing is stored, and so no effect is carried out.
+        self.postponed: list[effects.Effect] | None = None  # Deletions, during a backup.
+        self._stopping = False
         self._loop = asyncio.get_running_loop()
         self._uptime = Uptime()
         self._step: Step | None = None
@@ -59,17 +66,18 @@ class Engine:
     def commit(self, *, receipts_too: bool = False) -> None:
         if self._step is None:
             return
+        if self.standstill:
+            self._step = None
+            self.logs.send()
+            self.links.flush()
+            return
         step = self.step()
         try:
             self.scheduler.run(step)
             self.logs.add(step.logs)
             self.store.commit(step, receipts_too=receipts_too)
         except Exception as error:
-            # Memory is ahead of the disk, and nobody has been told. The next server starts from what is true.
-            log.critical(
-                "cannot store a change, so starting afresh: %s", error, exc_info=not isinstance(error, sqlite3.Error)
-            )
-            os._exit(1)
+            self._give_up(error)
         self._step = None
         for effect in step.effects:
             self._carry_out(effect)
@@ -81,6 +89,32 @@ class Engine:
         for callback in self.after_commit:
             callback()
         self._set_alarm(step.now)
+
+    def close(self) -> None:
+        self._stopping = True
+        self.step()
+        self.commit(receipts_too=True)
+        self.store.close()
+
+    def _give_up(self, error: Exception) -> NoReturn:
+        """Memory is ahead of the disk, and nobody has been told. The next server starts from what is true."""
+        if is_damage(error):
+            print(damaged(self.store.path, error), file=sys.stderr, flush=True)
+            os._exit(os.EX_CONFIG)
+        trouble = disk_trouble(error)
+        if trouble and not self._stopping:
+            standstill.begin(trouble)
+        log.critical("cannot store a change, so starting afresh: %s", error, exc_info=not trouble)
+        os._exit(1)
+
+    @contextlib.contextmanager
+    def deleting_nothing(self) -> Iterator[None]:
+        self.postponed = []
+        try:
+            yield
+        finally:
+            due, self.postponed = self.postponed, None
+            self.step().effects += due
 
     async def change_in(self, cluster: int, timeout_s: float | None = None) -> None:
         """Return once a change to the submission is stored, or after the time."""
@@ -107,13 +141,16 @@ class Engine:
         self.begin_slice()
 
     async def keep_time(self) -> None:
+        if self.standstill:
+            await standstill.end_when_able(self.store.path)
         while True:
             leases.on_tick(self.step())
             self.commit(receipts_too=True)
-            for _ in range(PRUNINGS_PER_TICK):
-                if not self.store.history.prune(time.time() - self.pool.site.history_s):
-                    break
-                await self.give_way()
+            with contextlib.suppress(RefusedError):  # On a full disk even forgetting has to wait.
+                for _ in range(PRUNINGS_PER_TICK):
+                    if not self.store.history.prune(time.time() - self.pool.site.history_s):
+                        break
+                    await self.give_way()
             await asyncio.sleep(leases.heartbeat_s(self.pool.site) / 2)
 
     def _set_alarm(self, now: float) -> None:
@@ -124,6 +161,10 @@ class Engine:
 
     def _carry_out(self, effect: effects.Effect) -> None:
         match effect:
+            case effects.DropSpooled() | effects.DropCheckpoint() | effects.DiscardFolder() if (
+                self.postponed is not None
+            ):
+                self.postponed.append(effect)
             case effects.Tell(node, order):
                 self.links.post(node, order)
             case effects.Begin() | effects.Deliver():

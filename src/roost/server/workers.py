@@ -4,7 +4,7 @@ import logging
 
 from roost.condor.version import PLATFORM, VERSION
 from roost.core import attempts, leases
-from roost.core.codec import Decoder
+from roost.core.codec import Messages
 from roost.core.machine import Node
 from roost.core.pool import Step
 from roost.core.reports import Ended, Offer, Started
@@ -15,7 +15,8 @@ from roost.server.peer import Peer
 
 log = logging.getLogger(__name__)
 
-_read = Decoder[list[link.FromWorker]](list[link.FromWorker])
+_read = Messages[link.FromWorker](link.FromWorker)
+_NO_NEWS = (link.Heartbeat, link.LogWritten)  # All else comes again in the Hello after a standstill.
 
 
 async def serve_link(engine: Engine, peer: Peer) -> None:
@@ -26,7 +27,7 @@ async def serve_link(engine: Engine, peer: Peer) -> None:
                 if isinstance(message, link.Hello):
                     _on_hello(engine, peer, message)
                     greeted = True
-                elif engine.links.is_current(name, peer):
+                elif engine.links.is_current(name, peer) and (not engine.standstill or isinstance(message, _NO_NEWS)):
                     _on_message(engine, engine.step(), engine.pool.nodes[name], message)
     except ValueError as error:
         log.warning("dropping the link to %s, which sent something unreadable: %s", name, error)
@@ -43,6 +44,10 @@ def _on_hello(engine: Engine, peer: Peer, hello: link.Hello) -> None:
     engine.commit()  # What was meant for the last connection must not reach this one.
     engine.links.attach(name, peer)
     step = engine.step()
+    _name_strangers(engine, name, hello)
+    if engine.standstill:  # Its news cannot be stored, so it is taken to hold just what the store says.
+        stored = engine.pool.nodes[name].tasks() if name in engine.pool.nodes else []
+        hello.waiting, hello.started, hello.ended = [task for task, _ in stored], [], []
     keep = leases.on_connected(step, name, offer, hello.waiting, hello.started, hello.ended)
     node = engine.pool.nodes[name]
     node.pid, node.release = hello.pid, hello.release
@@ -50,6 +55,14 @@ def _on_hello(engine: Engine, peer: Peer, hello: link.Hello) -> None:
     engine.links.post(name, link.Welcome(name, leases.heartbeat_s(site), site.lease_s, keep))
     engine.logs.on_connected(name)
     log.info("%s has connected, with %d tasks", name, len(keep))
+
+
+def _name_strangers(engine: Engine, node: str, hello: link.Hello) -> None:
+    """After a restore, this is the only trace of the jobs that were submitted since the backup."""
+    tasks = [it.task for it in hello.started if engine.store.history.submission(it.task[0]) is None]
+    if tasks:
+        jobs = " ".join(f"{cluster}.{index}" for cluster, index, *_ in tasks)
+        log.warning("%s runs jobs that the store does not know, and will kill them: %s", node, jobs)
 
 
 def _on_message(engine: Engine, step: Step, node: Node, message: link.FromWorker) -> None:

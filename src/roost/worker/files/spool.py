@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 LONGEST_PAUSE_S = 2.0
 STALE = ("wrong_state", "unknown_job")
-PASSING = ("unreachable_node", "busy", "version")
+PASSING = ("unreachable_node", "busy", "version", "no_room")
 
 
 def connect(home: Home, op: str, **fields: Any) -> socket.socket:
