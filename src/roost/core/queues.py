@@ -24,6 +24,15 @@ MEASURES = {
     "cpus": "NumCpus",
     "gpus": "RequestGpus",
 }
+_UNITS = {
+    "walltime": "seconds of walltime",
+    "cputime": "seconds of CPU time",
+    "memory": "MB of memory",
+    "process_memory": "MB for each process",
+    "virtual_memory": "MB of virtual memory",
+    "cpus": "cores",
+    "gpus": "GPUs",
+}
 MEASURED = frozenset(name.lower() for name in (*MEASURES.values(), "Chunks", "RequestCpus"))
 
 # A job that names no limit of these kinds gets the queue's maximum as its own.
@@ -64,7 +73,8 @@ def check_limits(pool: Pool, name: str, job: Job) -> None:
         for resource, bound in bounds.items():
             amount = _amount(JobAd(job), resource)
             if amount is not None and (amount > bound if word == "at most" else amount < bound):
-                cause = f"the job asks for {amount:g} of {resource}, and the queue {name} allows {word} {bound:g}"
+                asked = f"{amount:.15g} {_UNITS.get(resource, resource)}"
+                cause = f"the job asks for {asked}, and the queue {name} allows {word} {bound:.15g}"
                 raise RefusedError(code, cause, subject=resource)
 
 

@@ -54,6 +54,7 @@ def test_ranks_get_the_scripts_variables_but_their_own_nodes_scratch(pbs):
     assert (words, len(set(folders))) == (("hello", "hello"), 2)
 
 
+@pytest.mark.heavy
 def test_mpich_starts_from_a_sister_node_too(pbs, for_mpich):
     output = pbs.run("-j oe -l nodes=n1+n2", f"{MPICH_ON_LOOPBACK}\nroost-rsh n2 {MPICH}/mpirun {for_mpich}")
     assert sorted(output.splitlines()) == ["0 1 n1", "1 1 n2"]

@@ -126,6 +126,7 @@ def test_losing_a_node_requeues_the_whole_job_or_ends_it(new_pool, shell_on):
     assert [pbs.wait(again)[name] for name in ("exit_status", "start_count")] == ["0", "2"]
 
 
+@pytest.mark.heavy
 def test_a_remote_process_outlives_the_server(new_pool, shell_on):
     pool = new_pool().up("n1", "--listen", "127.0.0.1:0").join("n2")
     pbs = Pbs(sh := shell_on(pool))

@@ -46,8 +46,8 @@ def _block(connection: Connection, cluster: int, job: str, is_array: bool) -> in
 
 
 def _interact(connection: Connection, cluster: int, job: str) -> int:
-    print(f"qsub: waiting for job {job} to start", flush=True)
     try:
+        print(f"qsub: waiting for job {job} to start", flush=True)  # From here on, people press Ctrl-C.
         from roost.client.terminal import attach_interactive
 
         status = attach_interactive(connection, cluster, 0, lambda: print(f"qsub: job {job} ready\n", flush=True))
