@@ -36,4 +36,9 @@ class RefusedError(RoostError):
 
 def quote(text: str) -> str:
     """Show a user's text inside a message: in quotes, on one line and of bounded length."""
-    return repr(text if len(text) <= QUOTE_LIMIT else text[:QUOTE_LIMIT] + "...")
+    return repr(shorten(text))
+
+
+def shorten(text: str) -> str:
+    """For a message whose wording leaves no place for quotes."""
+    return text if len(text) <= QUOTE_LIMIT else text[:QUOTE_LIMIT] + "..."

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,7 @@ from tools.fuzz.fence import Fence
 from tools.fuzz.mutation import mutate
 
 SEEDS = Path(__file__).parent / "seeds"
+MEMORY_BYTES = 2 * 2**30
 LIBFUZZER = ("-max_len=4096", "-timeout=30", "-rss_limit_mb=1500", "-verbosity=0", "-print_final_stats=1")
 
 
@@ -33,11 +35,14 @@ def main() -> int:
         command = [sys.executable, "-m", "tools.fuzz", f"--seconds={options.seconds}", f"--keep={options.keep}"]
         return max([subprocess.run([*command, it], check=False).returncode for it in options.targets])
 
+    resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))  # To pass it is a fault like any other.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # An input may name "-" as a file.
     with tempfile.TemporaryDirectory(prefix="roost-fuzz-") as folder:
         trial = Trial(Fence(folder), options.keep.absolute(), guided=guided)
         for target in options.targets:
             seeds = (SEEDS / f"{target}.txt").read_bytes().removesuffix(b"\n").split(b"\n----\n")
+            for seed in seeds:
+                trial.run(target, seed, is_good=True)
             if guided:
                 _follow_coverage(trial, target, seeds, options.seconds)
             elif options.replay:
@@ -59,10 +64,10 @@ class Trial:
             from tools.fuzz.targets import attempt
         self._attempt = attempt
 
-    def run(self, target: str, data: bytes) -> None:
+    def run(self, target: str, data: bytes, *, is_good: bool = False) -> None:
         try:
             with self._fence.up():
-                self._attempt(target, data)
+                self._attempt(target, data, is_good=is_good)
         except Exception as error:
             frames = traceback.extract_tb((error.__cause__ or error).__traceback__)
             ours = [it for it in frames if "/roost/" in it.filename] or frames

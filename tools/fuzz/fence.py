@@ -52,4 +52,4 @@ class Fence:
         allowed = (self.folder + "/", *(() if changes else self._code))
         for path in arguments[: _LOOKS.get(event) or _CHANGES.get(event, 0)]:
             if not isinstance(path, int) and not (os.path.realpath(os.fsdecode(path or ".")) + "/").startswith(allowed):
-                raise PermissionError(errno.EACCES, "not while fuzzing")
+                raise PermissionError(errno.EACCES, "not while fuzzing", path)

@@ -35,6 +35,7 @@ def ads(data: bytes) -> None:
 
 
 def submit(data: bytes) -> None:
+    Path("job").write_text("#!/bin/sh\n")
     Path("items").write_text("a 1\nb 2\n")
     Path("more").write_text("request_cpus = 2\n")
     check_file(_saved(data))
@@ -68,8 +69,10 @@ TARGETS: dict[str, Callable[[bytes], None]] = {
 }
 
 
-def attempt(target: str, data: bytes) -> None:
-    """Raises if the input shows a fault."""
+def attempt(target: str, data: bytes, *, is_good: bool = False) -> None:
+    """Raises if the input shows a fault. A good one must not even be refused, or its mutants would get nowhere."""
+    if is_good:
+        TARGETS[target](data)
     try:
         TARGETS[target](lengthened(data))
     except PermissionError:  # The fence. Every command reports an OSError in one line.

@@ -3,20 +3,24 @@
 A *task* is one node's share of one attempt to run a job. Most attempts have a single task, of rank 0.
 """
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from roost.core.description import Field
 
-TaskId = tuple[int, int, int, int]  # cluster, index, attempt, rank
+# Whatever is reported gets added up, stored and printed as a date, so it must be in the range where those work.
+Whole = Annotated[int, Meta(gt=-(2**62), lt=2**62)]
+Seconds = Annotated[float, Meta(gt=-1e11, lt=1e11)]
+
+TaskId = tuple[Whole, Whole, Whole, Whole]  # cluster, index, attempt, rank
 
 # "cpus", "memory" (MB), "disk" (KB), "gpus", and named resources in lower case.
 Resources = dict[str, int]
 
 
 class SlotOffer(Struct):
-    resources: Resources
+    resources: dict[str, Whole]
     partitionable: bool = True  # Otherwise one job takes all of it.
 
 
@@ -56,29 +60,29 @@ class Offer(Struct):
 class Usage(Struct, omit_defaults=True, frozen=True, gc=False):
     """Of all of a task's processes. Sizes are peaks."""
 
-    wall_s: float = 0
-    user_s: float = 0
-    system_s: float = 0
-    memory_kb: int = 0
-    virtual_kb: int = 0
-    disk_kb: int = 0
-    processes: int = 0
+    wall_s: Seconds = 0
+    user_s: Seconds = 0
+    system_s: Seconds = 0
+    memory_kb: Whole = 0
+    virtual_kb: Whole = 0
+    disk_kb: Whole = 0
+    processes: Whole = 0
 
 
 class Started(Struct, tag=True, omit_defaults=True, gc=False):
     task: TaskId
-    at: float
-    pid: int = 0
+    at: Seconds
+    pid: Whole = 0
     scratch: str = ""
-    fetch_began_at: float | None = None  # If files were transferred.
-    bytes_in: int = 0
+    fetch_began_at: Seconds | None = None  # If files were transferred.
+    bytes_in: Whole = 0
 
 
 class Trouble(Struct, omit_defaults=True, gc=False):
     """Why a task could not be set up, or its outputs collected or delivered."""
 
     step: Literal["execute", "directory", "stdin", "stdout", "input", "output", "node"]  # "node": not the job's fault.
-    errno: int
+    errno: Whole
     text: str  # Such as "Failed to execute '/a/b': (errno=13: 'Permission denied')", with the fix where one is known.
 
 
@@ -86,17 +90,17 @@ class Ended(Struct, tag=True, omit_defaults=True, gc=False):
     """All the task's processes are gone. The worker repeats this until it is acknowledged."""
 
     task: TaskId
-    at: float
+    at: Seconds
     # "exited": by itself. "stopped": on the server's order. "recalled": handed back unstarted. "interrupted": the
     # worker was shut down or the keeper died. "trouble": it never started. The others name the limit that it passed.
     cause: Literal["exited", "stopped", "recalled", "interrupted", "trouble", "walltime", "cputime", "memory"]
     started: Started | None = None  # Always repeated here, so a short task need not report its start separately.
-    exit_code: int | None = None
-    signal: int | None = None
+    exit_code: Whole | None = None
+    signal: Whole | None = None
     core_dumped: bool = False
     usage: Usage = Usage()
     trouble: Trouble | None = None  # With "exited" too, if a listed output is missing.
-    bytes_out: int = 0
+    bytes_out: Whole = 0
     # The archive of outputs is here if it is small, or else was uploaded before this report.
     archive: bytes | None = None
     uploaded: bool = False

@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
 
 from roost.classad import UNDEFINED, ClassAdSyntaxError, Expr, is_true, parse
+from roost.classad.effort import Allowance
 from roost.classad.types import Scope, Value
 from roost.classad.wire import to_wire
 from roost.core.ad import JobAd
 from roost.core.description import Dependency
 from roost.core.job import Job
 from roost.errors import RefusedError
+from roost.protocol.limits import MAX_ROW_STEPS
 from roost.scheduling.explanation import why_waiting
 from roost.server.engine import Engine
 
@@ -102,7 +104,12 @@ def projection(show: list[str] | None, raw: bool) -> Callable[[Listable], object
 
         return cut
     columns = [expression(text) for text in show]
-    return lambda ad: [to_wire(column.evaluate(ad)) for column in columns]
+
+    def evaluated(ad: Listable) -> object:
+        with Allowance(MAX_ROW_STEPS):
+            return [to_wire(column.evaluate(ad)) for column in columns]
+
+    return evaluated
 
 
 def wire_ad(items: Iterable[tuple[str, Value | Expr]]) -> dict[str, object]:

@@ -9,9 +9,11 @@ from roost.core.machine import Node
 from roost.core.pool import Step
 from roost.core.reports import Ended, Offer, Started
 from roost.core.template import read_field
+from roost.errors import RoostError
 from roost.protocol import link
 from roost.server.engine import Engine
 from roost.server.peer import Peer
+from roost.settings import MAX_CPUS
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +31,7 @@ async def serve_link(engine: Engine, peer: Peer) -> None:
                     greeted = True
                 elif engine.links.is_current(name, peer) and (not engine.standstill or isinstance(message, _NO_NEWS)):
                     _on_message(engine, engine.step(), engine.pool.nodes[name], message)
-    except ValueError as error:
+    except (ValueError, RoostError) as error:
         log.warning("dropping the link to %s, which sent something unreadable: %s", name, error)
     finally:
         if greeted and engine.links.is_current(name, peer):
@@ -90,6 +92,8 @@ def _on_message(engine: Engine, step: Step, node: Node, message: link.FromWorker
 
 
 def _checked(offer: Offer) -> Offer:
+    if len(offer.slots) > MAX_CPUS or not all(0 <= it.resources.get("cpus", -1) <= MAX_CPUS for it in offer.slots):
+        raise ValueError(f"a node may offer at most {MAX_CPUS:,} slots, each with up to as many cores")
     for name, field in offer.attributes.items():
         read_field(name, field)
     offer.attributes = {"CondorVersion": VERSION, "CondorPlatform": PLATFORM} | offer.attributes

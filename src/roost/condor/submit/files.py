@@ -8,7 +8,7 @@ import os
 from roost.condor.submit import values
 from roost.condor.submit.program import absolute, path_pattern
 from roost.condor.submit.sheet import CLUSTER, marks_in
-from roost.errors import InputError, quote
+from roost.errors import InputError, quote, shorten
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -52,7 +52,9 @@ def check_log(job: Job) -> Fields:
     else:
         return {}
     shown = job.sheet.sample(path).replace(CLUSTER, "$(Cluster)")
-    raise InputError(f'Invalid log file: "{shown}" ({os.strerror(fault)})', fix=f"look at {nearest}, or log elsewhere")
+    raise InputError(
+        f'Invalid log file: "{shorten(shown)}" ({os.strerror(fault)})', fix=f"look at {nearest}, or log elsewhere"
+    )
 
 
 def inputs(job: Job) -> Fields:

@@ -11,7 +11,7 @@ from roost.condor.submit import values
 from roost.condor.submit.macros import NODE
 from roost.condor.submit.sheet import EDGE, Source
 from roost.core.words import join_environment, join_words, split_environment
-from roost.errors import InputError, quote
+from roost.errors import InputError, quote, shorten
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -71,7 +71,9 @@ def check_folder(job: Job) -> Fields:
     job.macros.folder = job.marked("Iwd")
     path = job.sheet.exact(job.macros.folder)
     if not (os.path.isdir(path) and os.access(path, os.X_OK)):
-        raise InputError(f"No such directory: {path}", fix=values.pasted(path) or "make it, or correct initialdir")
+        raise InputError(
+            f"No such directory: {shorten(path)}", fix=values.pasted(path) or "make it, or correct initialdir"
+        )
     return {}
 
 
@@ -125,7 +127,7 @@ def _fault_of(job: Job, name: str) -> tuple[InputError | None, bool]:
             first = file.readline(256)
     except OSError as error:
         fix = values.pasted(name) or "a relative name starts from the folder you submit in, not from initialdir"
-        return InputError(f"Can't access executable file {name}: {error.strerror}", fix=fix), False
+        return InputError(f"Can't access executable file {shorten(name)}: {error.strerror}", fix=fix), False
     if not first:
         return InputError(f"Executable file {name} has zero length"), False
     if first.startswith(b"#!") and first.endswith(b"\r\n"):

@@ -15,7 +15,7 @@ from roost.condor.submit.files import scheme_of
 from roost.condor.submit.program import absolute
 from roost.condor.submit.sheet import INDEX, Source
 from roost.core.words import split_remaps
-from roost.errors import InputError, RoostError
+from roost.errors import InputError, RoostError, shorten
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class Spool:
                 return name
             source = absolute(text("Iwd"), name)
             if not os.path.exists(source):
-                raise InputError(f"Can't spool {source}: No such file or directory")
+                raise InputError(f"Can't spool {shorten(source)}: No such file or directory")
             if os.path.isabs(name) or ".." in name.split("/") or os.path.normpath(name) == ".":
                 place = f"{_PRIVATE}/{len(copies)}/{os.path.basename(os.path.normpath(source))}"
                 copies[place] = source

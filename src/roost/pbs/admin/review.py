@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fnmatch import fnmatchcase
 
-from roost.errors import RefusedError
+from roost.errors import RefusedError, shorten
 from roost.pbs import resources
 from roost.pbs.admin.translation import destinations
 from roost.pbs.admin.values import find, items
@@ -101,7 +101,7 @@ def _on_node(survey: Survey, node: Item, settings: Settings, name: str, text: st
 def _local_queue(survey: Survey, destination: str) -> str:
     queue, _, server = destination.partition("@")
     if not queue or not survey.is_server(server):
-        cause = f"{destination} is no queue of this server, {survey.info['name']}, and jobs cannot leave it"
+        cause = f"{shorten(destination)} is no queue of this server, {survey.info['name']}, and jobs cannot leave it"
         raise RefusedError("bad_value", cause, fix="write the queue's name alone", subject=destination)
     return queue
 
