@@ -11,10 +11,11 @@ from argparse import Namespace
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from roost.cli import node
 from roost.cli.gather import SERVER_ONLY, Flags, gather
-from roost.cli.up import announce, bring_up, merge_flags, warn
+from roost.cli.up import announce, bring_up, merge_flags, settle, warn
 from roost.client.command import hint, read_text
 from roost.client.connection import Connection
 from roost.client.starting import is_supervised
@@ -41,12 +42,33 @@ def invite(arguments: Namespace) -> int:
 
 
 def join(arguments: Namespace) -> int:
+    if arguments.token is None:
+        return _follow_server(arguments)
     token = parse_token(_read_token() if arguments.token == "-" else arguments.token)
     if arguments.via is not None:
         split_address(arguments.via)
     home = Home.current()
     with node.in_charge(home):
         nodes = enter(home, merge_flags(home, arguments), token, [arguments.via] if arguments.via else token.addresses)
+    return announce(home, nodes, foreground=arguments.foreground)
+
+
+def _follow_server(arguments: Namespace) -> int:
+    """The server has moved. Its pinned key shows that it is the same one, so the address need not be trusted."""
+    home = Home.current()
+    if not (home.joined and arguments.via):
+        fix = (
+            "run `roost invite` on the server for one; if only the server's address is new: roost join --via HOST:PORT"
+        )
+        raise InputError("a token is needed" if home.joined else "this node has no pool, so it needs a token", fix=fix)
+    split_address(arguments.via)
+    with node.in_charge(home):
+        membership = load_membership(home)
+        _reach(replace(membership, addresses=[arguments.via]))
+        membership.addresses = list(dict.fromkeys([arguments.via, *membership.addresses]))
+        write_atomically(home.membership, msgspec.json.encode(membership))
+        node.restart(home, "relay")
+        nodes = settle(home, merge_flags(home, arguments))
     return announce(home, nodes, foreground=arguments.foreground)
 
 
@@ -58,7 +80,7 @@ def enter(home: Home, flags: Flags, token: Token, addresses: list[str]) -> dict[
     again = _is_member(home, membership)
     if not again and is_supervised(home):
         _check_may_leave(home)
-    _enrol(membership, token.secret)
+    _reach(membership, token.secret)
     if not again:
         if node.stop(home):
             warn("stopped the empty pool that was running in this home")
@@ -97,17 +119,21 @@ def _check_may_leave(home: Home) -> None:
         raise InputError("this home runs the server of a pool that is in use", fix=fix)
 
 
-def _enrol(membership: Membership, secret: bytes) -> None:
+def _reach(membership: Membership, invitation: bytes | None = None) -> None:
+    """Enrol with the invitation or, with none, see that the server still knows us."""
     import asyncio
 
     from roost.protocol.dial import Dialler
 
-    async def enrol() -> None:
+    async def reach() -> None:
         dialler = Dialler(membership)
         try:
-            await dialler.enrol(secret)
+            if invitation is None:
+                await (await dialler.tunnel(is_worker=False)).close()
+            else:
+                await dialler.enrol(invitation)
         finally:
             await dialler.close()
         membership.addresses = dialler.addresses
 
-    asyncio.run(enrol())
+    asyncio.run(reach())

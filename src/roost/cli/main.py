@@ -132,7 +132,13 @@ SUBCOMMANDS = (
         "join:join",
         "Add this machine to a pool.",
         (
-            Option("token", "what `roost invite` printed, or - to read that from standard input", metavar="TOKEN"),
+            Option(
+                "token",
+                "what `roost invite` printed, or - to read that from standard input; "
+                "a node that has joined needs none to be given a new --via",
+                metavar="TOKEN",
+                nargs="?",
+            ),
             *NODE_OPTIONS,
             Option("--via", "reach the server at this address instead, such as a forwarded port", metavar="HOST:PORT"),
         ),

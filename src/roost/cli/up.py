@@ -39,7 +39,15 @@ def up(arguments: Namespace) -> int:
         flags = merge_flags(home, arguments)
         if home.joined and (wrong := [key for key in flags if key in SERVER_ONLY]):
             raise InputError(f"--{FLAG_NAMES[wrong[0]]} is for a pool's server, and this node has joined another's")
-        nodes = settle(home, flags)
+        try:
+            nodes = settle(home, flags)
+        except RoostError as error:
+            if not (arguments.foreground and is_supervised(home) and os.path.exists(home.trouble)):
+                raise
+            warn(error.cause)  # After a power cut the server may be the last to boot, and a service must outwait it.
+            nodes = None
+    if nodes is None:
+        return _attend(home, "This node keeps trying to reach its server.")
     return announce(home, nodes, foreground=arguments.foreground)
 
 

@@ -40,7 +40,9 @@ class Dialler:
     def __init__(self, membership: Membership) -> None:
         self.addresses = list(membership.addresses)  # The one that last worked comes first.
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=aiohttp.Fingerprint(membership.fingerprint), limit=0, force_close=True),
+            connector=aiohttp.TCPConnector(
+                ssl=aiohttp.Fingerprint(membership.fingerprint), limit=0, force_close=True, use_dns_cache=False
+            ),
             timeout=aiohttp.ClientTimeout(total=None),
             headers={
                 "Authorization": f"Bearer {membership.credential}",

@@ -31,7 +31,7 @@ def make_offer(settings: Settings, execute: str) -> Offer:
         totals = {
             "cpus": settings.cpus or cpus,
             "memory": settings.memory_mb or memory_mb,
-            "disk": _free_disk_kb(execute),
+            "disk": _free_disk_kb("/" if _awaits_mount(settings, execute) else execute),
             **{name.lower(): amount for name, amount in settings.resources.items()},
         }
         slots = divide(totals, settings.slots, static=settings.static_slots)
@@ -83,6 +83,11 @@ def _distribution() -> dict[str, Field]:
         "OpSysAndVer": f"{name}{major}",
         "OpSysLegacy": "LINUX",
     }
+
+
+def _awaits_mount(settings: Settings, execute: str) -> bool:
+    """If so, making the folder now could put it on the wrong disk. The health check makes it, and we offer anew."""
+    return bool(settings.required_mounts) and not os.path.isdir(execute)
 
 
 def _free_disk_kb(execute: str) -> int:
