@@ -100,10 +100,14 @@ def kill_members(home: Home) -> list[Process]:
 def _belongs(pid: int, home: Home) -> bool:
     environment = dict(entry.partition(b"=")[::2] for entry in _read(f"/proc/{pid}/environ").split(b"\0"))
     path = environment.get(b"ROOST_HOME" if b"ROOST_TASK" in environment else MARK.encode())
-    try:
-        return path is not None and os.path.samefile(path, home.path)
-    except OSError:
-        return path == os.fsencode(home.path)
+    if path is None:
+        return False
+    # In another mount namespace, the same path may be another home.
+    with contextlib.suppress(OSError):
+        return os.path.samefile(b"/proc/%d/root%s" % (pid, path), home.path)
+    with contextlib.suppress(OSError):  # The home may have been deleted under its processes.
+        return path == os.fsencode(home.path) and os.path.samefile(f"/proc/{pid}/ns/mnt", "/proc/self/ns/mnt")
+    return False
 
 
 def _identity(pid: int) -> str | None:

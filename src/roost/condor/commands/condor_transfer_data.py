@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import os
-
 from roost.client.command import complain, run
 from roost.client.connection import Connection
 from roost.condor.flags import ADDRESS, DEBUG, NAME, POOL, Command, Flag
 from roost.condor.selection import constraint_of, select
 from roost.condor.submit.spool import bring_back
 from roost.errors import RoostError
-from roost.home import Home
 
 COMPLETED = 4
 _SHOWN = ["ClusterId", "ProcId", "JobStatus", "SubmitHost", "Iwd", "SUBMIT_Iwd", "SUBMIT_Out", "SUBMIT_Err"]
@@ -42,12 +39,13 @@ def condor_transfer_data(arguments: list[str]) -> int:
         rows = [row for row in connection.rows("jobs", select=selection, show=_SHOWN) if isinstance(row[5], str)]
         if not rows:
             raise RoostError("no job of yours in the queue matches and was submitted with -spool")
+        here = connection.call("info")["node"]
         print("Fetching data files...")
         for cluster, index, state, node, folder, home, out, err, remaps in rows:
             try:
                 if state != COMPLETED:
                     raise RoostError("it has not finished", fix="try again when condor_q shows it as completed")
-                if os.path.dirname(folder) != Home.current().spool:
+                if node != here:
                     raise RoostError(f"its files are on {node}", fix="run this command there")
                 streams = {name: place for name, place in (("Out", out), ("Err", err)) if place}
                 bring_back(folder, home, streams, remaps or "")
