@@ -27,3 +27,16 @@ def test_spooled_results_follow_remaps_with_escapes(condor):
     condor.wait_for(cluster, "completed")
     condor.sh(f"condor_transfer_data {cluster}")
     assert condor.sh.read("a;b") == "result\n"
+
+
+def test_a_remap_may_name_the_standard_output(condor):
+    keys = 'should_transfer_files = YES\noutput = out\ntransfer_output_remaps = "out = results/"'
+    condor.run(f"executable = /bin/echo\narguments = moved\n{keys}\nqueue")
+    assert condor.sh.read("results/out") == "moved\n"
+
+
+def test_old_files_may_leave_the_owner_open_and_estimate_their_memory(condor):
+    keys = "+Owner = undefined\n+MemoryUsage = 800 * 2 / 3\nrequest_memory = MemoryUsage * 3 / 2"
+    cluster = condor.submit_held(f"executable = /bin/true\n{keys}\nqueue")
+    assert condor.table(f"condor_q {cluster}", "Owner", "RequestMemory") == [[condor.user, "799"]]
+    assert "cannot be set" in condor.refused('executable = /bin/true\n+Owner = "another"\nqueue')

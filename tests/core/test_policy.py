@@ -1,5 +1,6 @@
 from roost.classad import Ad, parse
 from roost.core import attempts, policy
+from roost.core.effects import Notify
 from roost.core.reports import Trouble, Usage
 from tests.support.core import Core, expr
 
@@ -69,3 +70,17 @@ def test_the_ad_tells_wasted_runs_from_the_one_that_counted(core):
     core.end(cluster, took_s=20, usage=Usage(wall_s=20, user_s=5))
     names = ("NumVacates", "CommittedTime", "RemoteWallClockTime", "CumulativeRemoteUserCpu")
     assert [core.get(cluster, name) for name in names] == [1, 20, 30, 9]
+
+
+def test_an_estimate_of_memory_stands_until_there_is_a_measurement(core):
+    cluster = core.run(MemoryUsage=500)
+    core.start(cluster)
+    assert core.get(cluster, "MemoryUsage") == 500
+    core.end(cluster, usage=Usage(wall_s=1, memory_kb=2048))
+    assert core.get(cluster, "MemoryUsage") == 2
+
+
+def test_the_success_exit_code_draws_no_mail_about_errors(core):
+    cluster = core.run(2, MailOn="fail", JobSuccessExitCode=3)
+    effects = core.end(cluster, 0, code=3) + core.end(cluster, 1, code=0)
+    assert [it.job.index for it in effects if isinstance(it, Notify)] == [1]

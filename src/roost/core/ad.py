@@ -12,8 +12,12 @@ from roost.classad.wire import from_wire
 from roost.core import cron
 from roost.core.job import Hold, Job, LastRun
 from roost.core.reach import reach
+from roost.core.reports import Usage
 
-Reader = Callable[[Job], Value | None]
+Reader = Callable[[Job], Value | Expr | None]
+
+# The live attributes that a submission may give a first value.
+ESTIMABLE = frozenset({"memoryusage", "imagesize", "diskusage"})
 
 
 def _of_hold(read: Callable[[Hold], Value]) -> Reader:
@@ -26,6 +30,17 @@ def _of_last_hold(read: Callable[[Hold], Value]) -> Reader:
 
 def _of_run(read: Callable[[LastRun], Value | None], before_any: Value | None = None) -> Reader:
     return lambda job: read(job.last) if job.last else before_any
+
+
+def _size(name: str, read: Callable[[Usage], int], default: int | None = None) -> Reader:
+    """Until a run has been measured, the submitter's estimate stands."""
+
+    def reader(job: Job) -> Value | Expr | None:
+        measured = read(job.last.usage) if job.last else default
+        estimate = None if measured else job.layer.lookup(name, job.ordinal)
+        return measured if estimate is None else estimate
+
+    return reader
 
 
 def _date(at: float | None) -> int | None:
@@ -130,11 +145,11 @@ LIVE: dict[str, Reader] = {
     "CumulativeRemoteUserCpu": lambda job: float(job.user_s),
     "CumulativeRemoteSysCpu": lambda job: float(job.system_s),
     "CpusUsage": _of_run(_cores_used),
-    "MemoryUsage": _of_run(lambda run: -(-run.usage.memory_kb // 1024)),
+    "MemoryUsage": _size("memoryusage", lambda usage: -(-usage.memory_kb // 1024)),
     "ResidentSetSize": _of_run(lambda run: run.usage.memory_kb),
-    "ImageSize": _of_run(lambda run: run.usage.memory_kb, 0),
+    "ImageSize": _size("imagesize", lambda usage: usage.memory_kb, 0),
     "VirtualSize": _of_run(lambda run: run.usage.virtual_kb),
-    "DiskUsage": _of_run(lambda run: run.usage.disk_kb, 0),
+    "DiskUsage": _size("diskusage", lambda usage: usage.disk_kb, 0),
     "BytesRecvd": lambda job: float(job.bytes_in),
     "BytesSent": lambda job: float(job.bytes_out),
 }

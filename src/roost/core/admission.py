@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from roost.classad import Expr
 from roost.classad.effort import EFFORT, Allowance
 from roost.core import births, cron, dependencies, lifecycle, policy, queues, rights
-from roost.core.ad import JobAd, is_live
+from roost.core.ad import ESTIMABLE, JobAd, is_live
 from roost.core.dependencies import Past
 from roost.core.description import Dependency, Description
 from roost.core.input_limits import MAX_ADMISSION_STEPS, MAX_CHUNKS
@@ -47,7 +47,8 @@ def _prepare(step: Step, caller: Caller, key: str, description: Description, clu
         number, key, caller.user, group, caller.node, pool.site.name, step.now, "", files, uids, description
     )
     submission = Submission(origin)
-    refuse_live_attributes(name for fields in (description.ad, *(it.ad for it in description.parts)) for name in fields)
+    names = (name for fields in (description.ad, *(it.ad for it in description.parts)) for name in fields)
+    refuse_live_attributes(name for name in names if name.lower() not in ESTIMABLE)
     for job in samples(submission, ("Arguments", "Environment", "Chunks", *cron.FIELDS), at_most=1000):
         check_description(JobAd(job))
     for job in samples(submission, ["SubmitOnHold"]):
@@ -96,9 +97,8 @@ def on_submitted(
 def refuse_live_attributes(names: Iterable[str]) -> None:
     for name in names:
         if is_live(name):
-            raise RefusedError(
-                "immutable", f"Roost keeps the attribute {name} up to date, so it cannot be set", subject=name
-            )
+            cause = f"Roost keeps the attribute {name} up to date, so it cannot be set"
+            raise RefusedError("immutable", cause, fix="give yours another name", subject=name)
         if not (name.isascii() and name.replace(".", "_").isidentifier()):
             raise RefusedError("invalid", f"{quote(name)} is not a name for an attribute", subject=name)
 

@@ -46,8 +46,12 @@ def write_each(
         Journal(step, job).write(kind, *facts, *map(JobAd(job).text, attributes), indices=indices)
 
 
+def _ended_as_hoped(job: Job) -> bool:
+    return job.last is not None and job.last.exit_code == (JobAd(job).integer("JobSuccessExitCode") or 0)
+
+
 def mail(step: Step, job: Job, event: str) -> None:
     if wanted := JobAd(job).text("MailOn").replace(",", " ").split():
-        failed = event == "end" and not job.succeeded
+        failed = event == "end" and not _ended_as_hoped(job)
         if event in wanted or (failed and "fail" in wanted):
             step.effects.append(Notify(job, event))

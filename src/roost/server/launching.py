@@ -207,6 +207,9 @@ class _Task:
         if path in _NULL:
             return Stream()
         spooled = ad.flag(f"Spool{name}") or (self.transfers and ad.flag(f"Transfer{name}", True))
+        if spooled and name != "In" and (remaps := self._text("TransferOutputRemaps")):
+            place = split_remaps(remaps).get(path, path).removeprefix("file://")
+            path = place + os.path.basename(path) if place.endswith("/") else place
         if spooled or not path.startswith("~/"):
             path = os.path.join(self.folder, path)
         if spooled and name != "In" and ad.flag(f"Stream{name}"):

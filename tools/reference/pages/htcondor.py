@@ -36,6 +36,8 @@ What Roost does with each of HTCondor 25's [submit keys](#submit-keys), [command
 - If outputs cannot be delivered, the job is held and keeps them. On release they arrive, and it does not run again.
 - `JobStatus` is never 6: a job is running until its outputs are in place.
 - A job that passes `allowed_execute_duration`, or runs out of memory, still returns its outputs.
+- The scratch folder has no `_condor_stdout` or `_condor_stderr`; `condor_tail` shows them.
+- `+Name` is refused for an attribute that [Roost keeps up to date](job-attributes.md#what-roost-keeps-up-to-date).
 - Every job gets `HOME`, `USER` and `PATH`, even without `getenv`.
 - Hints that HTCondor does not print go only to a terminal. `roost check FILE` shows them all.
 """

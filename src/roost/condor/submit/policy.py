@@ -132,11 +132,11 @@ def accounting(job: Job) -> Fields:
     for key, name in (("accounting_group", group), ("accounting_group_user", user)):
         if len(name.split()) > 1:
             raise values.invalid(job, key, "one word")
-    user = user or _login()
+    user = user or login()
     return {"AcctGroup": group or None, "AcctGroupUser": user, "AccountingGroup": f"{group}.{user}" if group else user}
 
 
-def _login() -> str:
+def login() -> str:
     import pwd
 
     try:

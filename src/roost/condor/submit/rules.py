@@ -117,6 +117,8 @@ def _read_attribute(name: str, job: Job) -> Fields:
     field = values.field_of(job, attribute, job.raw(name))
     if not attribute.isidentifier():
         raise InputError(f"{quote(attribute)} cannot be the name of an attribute", fix="use letters, digits and '_'")
+    if attribute.lower() == "owner" and field in (None, Source(["undefined"]), policy.login()):
+        return {}  # Old files say this to leave the choice to the server, which always makes it.
     if attribute.lower() in _IMAGES and field:
         job.warn(f"{attribute} is stored, but the job runs without it: {program.NO_CONTAINERS}")
     return {attribute: Source(["undefined"]) if field is None else field}
