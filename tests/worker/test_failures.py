@@ -73,7 +73,7 @@ def test_going_down_reports_jobs_and_leaves_nothing(new_node):
     assert node.end(started.task).cause == "interrupted"
     assert node.worker.wait(30) == 0
     assert state(started.pid) == "gone"
-    assert (os.listdir(node.home.execute), os.listdir(node.home.run)) == ([], ["socket"])
+    assert (os.listdir(node.home.execute), os.listdir(node.home.run)) == ([], [])
 
 
 def test_new_settings_are_offered_and_bad_ones_are_not(new_node):

@@ -160,6 +160,12 @@ class Discard(Message):
     path: str
 
 
+class Inquire(Message):
+    """From now on, say in the offer whether this node has these accounts."""
+
+    users: list[str]
+
+
 class SendInputs(Message):
     """List these files for the keeper at the other end, and send those that it asks for."""
 
@@ -188,4 +194,4 @@ class Dial(Message):
 
 
 FromWorker = Hello | Reoffer | Heartbeat | Started | Measured | Ended | Delivered | Listed | LogWritten | Goodbye
-ToWorker = Welcome | Renew | Start | Order | ListInputs | Listed | Deliver | AppendLog | Mail | Discard | Dial
+ToWorker = Welcome | Renew | Inquire | Start | Order | ListInputs | Listed | Deliver | AppendLog | Mail | Discard | Dial

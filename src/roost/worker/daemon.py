@@ -27,11 +27,12 @@ from roost.settings import Settings, load_settings
 from roost.worker.dispatch import Dispatcher
 from roost.worker.files import spool
 from roost.worker.health import UNCHECKED, Health
+from roost.worker.identity import remove_keeper_folder
 from roost.worker.machine import has_policy, make_offer
 from roost.worker.peers import NurseryHandle, Peer, kill_keeper
 from roost.worker.processes import allow_many_descriptors, kill_marked
 from roost.worker.readings import Readings
-from roost.worker.scratch import remove_tree
+from roost.worker.survey import Survey
 from roost.worker.wire import (
     KEEPER_PREFIX,
     KEEPER_VARIABLE,
@@ -61,6 +62,8 @@ class Worker:
         self._node = Dispatcher(execute, lambda: os.urandom(4).hex())
         self._health = Health(settings, execute, self._on_health)
         self._pass_on_health()
+        self._survey = Survey(home, settings, self._on_survey)
+        self._offer = self._survey.complete(self._offer)
         self._readings = Readings()
         self._nursery = NurseryHandle(home)
         allow_many_descriptors()  # After that, so that jobs do not inherit it.
@@ -91,6 +94,7 @@ class Worker:
             if entry.startswith(KEEPER_PREFIX):
                 self._connect_keeper(entry.removeprefix(KEEPER_PREFIX))
         self._spawn(self._health.watch())
+        self._spawn(self._survey.watch())
         await self._until(lambda: not self._unheard, ADOPT_WITHIN_S)
         for name in self._unheard:  # Our Hello will not list its job, which must then be dead before it is rerun.
             kill_keeper(keeper_socket(self._home, name))
@@ -139,6 +143,7 @@ class Worker:
             log.error("keeping the old settings: %s", error)
             return
         self._health.reconfigure(settings, self._node.execute)
+        self._survey.reconfigure(settings)
         self._reoffer()
 
     def _on_health(self) -> None:
@@ -149,12 +154,21 @@ class Worker:
         self._reoffer()
         self._act()
 
+    def _on_survey(self, changed_accounts: list[str]) -> None:
+        for owner in changed_accounts:
+            self._node.on_account_changed(owner)
+            if helper := self._helpers.get(owner):
+                helper.close()
+        self._reoffer()
+        self._act()
+
     def _pass_on_health(self) -> None:
         self._offer = replace(self._offer, ailment=self._health.ailment)
         self._node.on_health(self._health.ailment, unmounted=self._health.unmounted)
 
     def _reoffer(self) -> None:
         self._pass_on_health()
+        self._offer = self._survey.complete(self._offer)
         if self._server:
             self._server.send([Reoffer(self._offer)])
             self._set_ticker()
@@ -170,6 +184,8 @@ class Worker:
             self._helper(owner).send(chores)
         for name in out.kills:
             kill_keeper(keeper_socket(self._home, name))
+        if out.inquiries:
+            self._survey.inquire(out.inquiries)
         for ticket in out.declined:
             self._spawn(self._decline(ticket))
         if self._server and out.relink:
@@ -254,7 +270,7 @@ class Worker:
     def _start_keeper(self, name: str, owner: str) -> None:
         try:
             with listen_unix(keeper_socket(self._home, name)) as listener:
-                self._nursery.fork(Birth(owner, name, self._node.execute), listener)
+                self._nursery.fork(Birth(owner, name, self._node.execute, self._survey.switches), listener)
         except OSError as error:
             log.error("cannot start a keeper: %s", error)  # Connecting will fail, and its tasks be reported.
         self._connect_keeper(name)
@@ -275,7 +291,8 @@ class Worker:
         record = self._node.keepers.get(name)
         if not record or record.live:  # In case its nursery was killed as well.
             await asyncio.to_thread(kill_marked, KEEPER_VARIABLE, name)
-        await asyncio.to_thread(remove_tree, keeper_folder(record.execute if record else self._node.execute, name))
+        folder = keeper_folder(record.execute if record else self._node.execute, name)
+        await asyncio.to_thread(remove_keeper_folder, folder)
         with contextlib.suppress(FileNotFoundError):
             os.unlink(path)
         del self._keepers[name]
@@ -301,7 +318,7 @@ class Worker:
         if owner not in self._helpers:
             ours, theirs = socket.socketpair()
             with theirs:
-                self._nursery.fork(Birth(owner), theirs)
+                self._nursery.fork(Birth(owner, switches=self._survey.switches), theirs)
             self._helpers[owner] = Peer(ChoreResult, self._on_helper)
             self._spawn(self._follow_helper(owner, ours))
         return self._helpers[owner]

@@ -22,6 +22,7 @@ from roost.protocol.link import (
     Goodbye,
     Heartbeat,
     Hello,
+    Inquire,
     Listed,
     LogWritten,
     Measured,
@@ -48,6 +49,7 @@ class Out:
     helpers: dict[str, list[Chore]] = field(default_factory=dict)  # By owner.
     declined: list[str] = field(default_factory=list)  # Tickets of visitors who must try again: answer, and hang up.
     kills: list[str] = field(default_factory=list)  # Keepers that hang on a file while starting a task.
+    inquiries: list[str] = field(default_factory=list)  # Accounts to look up.
     relink: bool = False  # Drop the link, so that both sides start again from Hello.
 
 
@@ -60,6 +62,7 @@ class KeeperRecord:
     live: int = 0  # Tasks that have not ended.
     lease_until: float = 0  # What it was last told.
     idle_since: float = 0
+    outdated: bool = False  # Its owner's ids or groups have changed since it took them on.
     asked_at: float | None = None  # When it was asked to give up an unstarted task, if it has been silent since.
 
 
@@ -151,6 +154,8 @@ class Dispatcher:
                 self._renew()
             elif isinstance(message, Welcome):
                 self._on_welcome(message)
+            elif isinstance(message, Inquire):
+                self.out.inquiries += message.users
             elif isinstance(message, Dial) and isinstance(message.purpose, Attend):
                 self._visit(message, message.purpose.task)
             else:
@@ -293,8 +298,18 @@ class Dispatcher:
     def _rest(self, keeper: KeeperRecord, now: float) -> None:
         self._leave_lane(keeper)
         keeper.idle_since = now
-        if not self.leaving:
+        if keeper.outdated:
+            self._send(keeper, Retire())
+        elif not self.leaving:
             self._idle.append(keeper)
+
+    def on_account_changed(self, owner: str) -> None:
+        for keeper in self.keepers.values():
+            if keeper.owner == owner:
+                keeper.outdated = True
+                if keeper in self._idle:
+                    self._idle.remove(keeper)
+                    self._send(keeper, Retire())
 
     def on_keeper_gone(self, name: str, wall_time: float, *, stillborn: bool = False) -> None:
         """It has exited, and none of its processes is left. One that is `stillborn` never took a task."""

@@ -83,12 +83,19 @@ class Keeper:
             self._worker.send(self._reports)
             self._reports, self._reports_due = [], NEVER
         if not self._worker.connected:
-            if os.path.exists(self._socket_path):
+            if self._can_be_found():
                 until = min(until, now + ORPHAN_CHECK_S)
             elif not self._retiring:  # The home has been deleted, so no worker will ever come.
                 self._retire()
                 return
         self.events.wait(min(until, self._reports_due, self._start_due))
+
+    def _can_be_found(self) -> bool:
+        try:
+            os.stat(self._socket_path)
+        except OSError as error:
+            return isinstance(error, PermissionError)  # In a shared home, the folder is root's.
+        return True
 
     def report_start(self) -> None:
         self._start_due = time.monotonic() + HOLD_REPORTS_S

@@ -87,6 +87,10 @@ class Nursery:
         for other in (self._control, *self._children.values(), *self._mourned):
             if other:
                 other.close()
+        if birth.switches:
+            from roost.worker.identity import assume  # The keepers of a personal pool need not carry it.
+
+            assume(birth)
         if birth.keeper:
             resource.setrlimit(resource.RLIMIT_NOFILE, self._descriptor_limits)
             processes.set_name(KEEPER_TITLE)

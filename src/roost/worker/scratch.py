@@ -68,7 +68,9 @@ class Scratch:
 
     def destroy(self) -> None:
         self._delete()
-        remove_tree(self.folder)
+        with contextlib.suppress(OSError):  # In a shared pool only the worker may take the last step.
+            empty_folder(self.folder)
+            os.rmdir(self.folder)
 
     def size_kb(self) -> int:
         size = count = 0
@@ -142,7 +144,7 @@ def remove_tree(path: str) -> None:
     """Whatever its modes and however deep it is, following no link. If that fails, it is at least moved aside."""
     try:
         if stat.S_ISDIR(os.lstat(path).st_mode):
-            _empty(path)
+            empty_folder(path)
             os.rmdir(path)
         else:
             os.unlink(path)
@@ -154,7 +156,7 @@ def remove_tree(path: str) -> None:
             os.rename(path, f"{path}.undeletable")
 
 
-def _empty(path: str) -> None:
+def empty_folder(path: str) -> None:
     """Walks with one descriptor and no recursion, unlike `shutil.rmtree`."""
     os.chmod(path, 0o700)
     here = os.open(path, FOLDER)

@@ -40,6 +40,7 @@ class Birth(Struct):
     owner: str
     keeper: str | None = None  # The keeper's name.
     execute: str = ""
+    switches: bool = False  # It is to become the owner, and not stay the worker's user.
 
 
 class Holding(Message):
