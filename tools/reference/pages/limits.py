@@ -38,7 +38,8 @@ INTRODUCTION = f"""\
 Each limit is well above real use, and is there so that a wrong file or a runaway script cannot use up a machine's
 memory or stall the server. Input past one is refused with a message that quotes at most {QUOTE_LIMIT} characters of it.
 A named pipe is refused if nothing has opened it for writing after {PIPE_PATIENCE_S} seconds. A node may have
-{MAX_CPUS:,} cores. These values are fixed; for limits on how many jobs may wait or run, see [queues](../guides/queues.md).
+{MAX_CPUS:,} cores. These values are fixed; for limits on how many jobs may wait or run, see
+[queues](../guides/queues.md).
 """
 
 FUZZING = """
