@@ -40,3 +40,24 @@ def test_old_files_may_leave_the_owner_open_and_estimate_their_memory(condor):
     cluster = condor.submit_held(f"executable = /bin/true\n{keys}\nqueue")
     assert condor.table(f"condor_q {cluster}", "Owner", "RequestMemory") == [[condor.user, "799"]]
     assert "cannot be set" in condor.refused('executable = /bin/true\n+Owner = "another"\nqueue')
+
+
+def test_urls_are_fetched_even_where_files_are_shared(condor):
+    here = condor.sh.folder
+    condor.sh.write("far/first", "1\n")
+    condor.sh.write("far/second", "2\n")
+    keys = f"input = file://{here}/far/first\ntransfer_input_files = file://{here}/far/second"
+    condor.run(f"executable = /bin/cat\narguments = - second\n{keys}\noutput = file://{here}/out\nqueue")
+    assert condor.sh.read("out") == "1\n2\n"
+
+
+@pytest.mark.parametrize("key", ["output_directory = results", "output_destination = file://$ENV(PWD)/results"])
+def test_outputs_may_go_to_a_folder_of_their_own(condor, key):
+    condor.script("echo said; echo made > r")
+    cluster = condor.run(f"executable = job.sh\nshould_transfer_files = YES\noutput = out\n{key}/$(JobId)\nqueue")
+    assert (condor.sh.read("out"), condor.sh.read(f"results/{cluster}.0/r")) == ("said\n", "made\n")
+
+
+@pytest.mark.parametrize("key", ["output", "output_destination"])
+def test_an_upload_that_could_never_work_is_refused(condor, key):
+    assert "cannot deliver an output to a s3 URL" in condor.refused(f"executable = /bin/true\n{key} = s3://b/o\nqueue")

@@ -25,7 +25,7 @@ from roost.core.pool import Pool
 from roost.core.template import Layer
 from roost.core.words import split_environment, split_list, split_remaps, split_words
 from roost.protocol import link
-from roost.protocol.launch import Fact, Inputs, Launch, Outputs, Stream
+from roost.protocol.launch import URL, Fact, Inputs, Launch, Outputs, Stream
 
 Key = TypeVar("Key")
 Kept = TypeVar("Kept")
@@ -120,9 +120,8 @@ class _Task:
         domain = self.slot.lookup("filesystemdomain")
         near = self.shares[rank].node == job.submission.origin.node and not ad.states("FileSystemDomain")
         self.shares_files = near or (isinstance(domain, str) and domain.lower() == ad.text("FileSystemDomain").lower())
-        self.transfers = self.shares[rank].slot is not None and (
-            mode == "YES" or (mode != "NO" and not self.shares_files)
-        )
+        needed = not self.shares_files or "://" in ad.text("TransferInput") or "://" in ad.text("In")
+        self.transfers = self.shares[rank].slot is not None and (mode == "YES" or (mode != "NO" and needed))
 
     def launch(self) -> Launch:
         ad, share = self.ad, self.shares[self.rank]
@@ -180,6 +179,8 @@ class _Task:
         if self.transfers:
             outputs.paths, outputs.preserve_paths = self._list("TransferOutput"), ad.flag("PreserveRelativePaths")
             outputs.remaps = split_remaps(self._text("TransferOutputRemaps"))
+            if elsewhere := self._text("OutputDirectory") or self._text("OutputDestination"):
+                outputs.folder = os.path.join(self.folder, elsewhere.removeprefix("file://"))
             if ad.text("WhenToTransferOutput").upper() == "ON_SUCCESS":
                 outputs.only_on_exit_code = ad.integer("JobSuccessExitCode") or 0
         elif staged := self._staged_out():
@@ -207,9 +208,12 @@ class _Task:
         if path in _NULL:
             return Stream()
         spooled = ad.flag(f"Spool{name}") or (self.transfers and ad.flag(f"Transfer{name}", True))
+        if spooled and name == "In" and URL.match(path):
+            return Stream(path, "spooled")
         if spooled and name != "In" and (remaps := self._text("TransferOutputRemaps")):
-            place = split_remaps(remaps).get(path, path).removeprefix("file://")
+            place = split_remaps(remaps).get(path, path)
             path = place + os.path.basename(path) if place.endswith("/") else place
+        path = path.removeprefix("file://")
         if spooled or not path.startswith("~/"):
             path = os.path.join(self.folder, path)
         if spooled and name != "In" and ad.flag(f"Stream{name}"):

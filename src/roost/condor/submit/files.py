@@ -20,7 +20,22 @@ SCHEMES = ("http", "https", "file")
 
 def stream(job: Job, name: str) -> str:
     path = job.pattern(name)
+    if name != "input":
+        _refuse_upload(job.sheet.sample(path))
     return os.devnull if job.options.interactive or not path else path
+
+
+def destination(job: Job, name: str) -> Field:
+    url = job.sheet.sample(job.raw(name)).strip()
+    _refuse_upload(url)
+    if url and job.has("output_directory"):
+        raise InputError("You cannot use both output_destination and output_directory in the same submit file")
+    return values.string(job, name)
+
+
+def _refuse_upload(place: str) -> None:
+    if (scheme := scheme_of(place)) and scheme != "file":
+        raise InputError(f"Roost cannot deliver an output to a {scheme} URL", fix="name a path, or a file URL")
 
 
 def streams(job: Job) -> Fields:

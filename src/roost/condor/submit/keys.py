@@ -56,7 +56,9 @@ def _lacking(status: str, names: str, help: str) -> list[Key]:
 
 
 _modes = {"yes": "YES", "true": "YES", "no": "NO", "false": "NO", "if_needed": "IF_NEEDED"}
+_modes |= {"always": "YES", "never": "NO"}
 _moments = {name.lower(): name for name in ("ON_EXIT", "ON_EXIT_OR_EVICT", "ON_SUCCESS", "NEVER")}
+_moments |= {"onexit": "ON_EXIT", "always": "ON_EXIT_OR_EVICT", "onsuccess": "ON_SUCCESS"}
 _should = choice(_modes, "YES, NO or IF_NEEDED")
 _when = choice(_moments, "ON_EXIT, ON_EXIT_OR_EVICT or ON_SUCCESS")
 _notification = choice(policy.NOTIFICATIONS, "Never, Always, Complete, Start or Error")
@@ -91,7 +93,8 @@ KEYS = (
     Key("log", "=UserLog", files.log, "The user log. A missing folder is made."),
     Key("log_xml", "=UserLogUseXML", boolean, "Write the log as XML."),
     Key("submit_event_user_notes", "=SubmitEventUserNotes", string, "A line for the log's submit event."),
-    Key("should_transfer_files", "=ShouldTransferFiles", _should, "`YES`, `NO` or `IF_NEEDED`."),
+    Key("should_transfer_files", "=ShouldTransferFiles", _should,
+        "`YES`, `NO` or `IF_NEEDED`. An input that is a URL is such a need."),
     Key("when_to_transfer_output", "=WhenToTransferOutput", _when, "`ON_EXIT`, `ON_EXIT_OR_EVICT` or `ON_SUCCESS`."),
     Key("transfer_executable", "=TransferExecutable", None, "If false, the program is already on the execute node."),
     Key("transfer_input_files TransferInputFiles", "=TransferInput", None, "Files, folders, and http(s) or file URLs."),
@@ -99,6 +102,8 @@ KEYS = (
     Key("transfer_common_input CommonInputFiles", "", None, "Transferred to each job, like other inputs.", DIFFERENT),
     Key("transfer_output_files TransferOutputFiles", "=TransferOutput", listing, "What comes back."),
     Key("transfer_output_remaps", "=TransferOutputRemaps", files.remaps, "`name = new name`, separated by `;`."),
+    Key("output_directory", "=OutputDirectory", string, "Where transferred outputs go, but for the streams."),
+    Key("output_destination", "=OutputDestination", files.destination, "The same, as a file URL only.", DIFFERENT),
     Key("preserve_relative_paths", "=PreserveRelativePaths", boolean, "Listed files keep their folders."),
     Key("checkpoint_exit_code", "=SuccessCheckpointExitCode", integer, "On this exit, save the files and restart."),
     Key("transfer_checkpoint_files", "=TransferCheckpoint", listing, "What a checkpoint holds."),
@@ -188,7 +193,6 @@ KEYS = (
     *_lacking(NO_EFFECT, "jar_files, java_vm_args java_vm_arguments", "It concerns the java universe."),
 
     *_lacking(REFUSED, "container_image ContainerImage, docker_image DockerImage", f"{NO_CONTAINERS}."),
-    *_lacking(REFUSED, "output_destination, output_directory", "Use transfer_output_remaps to place the outputs."),
     *_lacking(REFUSED, "noop_job", "Leave the job out, or run /bin/true."),
     *_lacking(REFUSED, "encrypt_execute_directory", "Put the nodes' scratch folders on an encrypted disk."),
     *_lacking(ABSENT, "docker_*, container_*, *_container_port, *_HostPort, transfer_container, mount_under_scratch",
