@@ -2,7 +2,7 @@ import pytest
 
 from roost.core import actions, administration, leases
 from roost.core.description import Part
-from roost.core.orders import Recall
+from roost.core.orders import Recall, Stop
 from roost.core.reports import Offer, SlotOffer
 from roost.scheduling import matching
 from tests.support.core import Core, expr, offer
@@ -83,7 +83,8 @@ def test_losing_one_node_stops_the_whole_job(core):
     core.connect("n2")
     cluster = core.run(Chunks=expr("{[Count = 2; Cpus = 2]}"), Placement="scatter")
     core.start(cluster)
-    stops = [it.node for it in core.end(cluster, rank=1, cause="interrupted") if type(it.order).__name__ == "Stop"]
+    effects = core.end(cluster, rank=1, cause="interrupted")
+    stops = [it.node for it in effects if isinstance(getattr(it, "order", None), Stop)]
     assert stops == ["n1"]
     core.end(cluster, cause="stopped")
     assert (core.job(cluster).attempts, core.story(cluster)) == (2, ["Submitted", "Executing", "Evicted"])

@@ -27,6 +27,7 @@ def configure_pool(step: Step, values: dict[str, Any]) -> None:
     if values.get("default_queue") is not None:
         step.pool.queue_named(values["default_queue"])
     ledger.rules, ledger.next_cluster = rules, max(ledger.next_cluster, next_cluster)
+    step.pool.chains.clear()
     _rules_changed(step)
 
 

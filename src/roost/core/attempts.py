@@ -6,7 +6,7 @@ after its job has gone elsewhere, so a report on anything but a live task of the
 
 from msgspec.structs import astuple, replace
 
-from roost.core import dependencies, lifecycle, limits, verdicts
+from roost.core import charging, dependencies, lifecycle, limits, verdicts
 from roost.core.ad import JobAd
 from roost.core.effects import Begin, DropSpooled, Tell
 from roost.core.job import Attempt, Job, LastRun, Share, Stopping
@@ -25,19 +25,21 @@ def on_placed(step: Step, job: Job, shares: list[Share], *, ready: bool = False)
     """The scheduler has found the job a place."""
     job.attempts += 1
     job.attempt = Attempt(shares, step.now, ready, concurrency=limits.concurrency_of(JobAd(job)))
-    occupy(step.pool, job)
+    occupy(step.pool, job, step)
     step.effects += [Begin(job, job.task(rank)) for rank in reversed(range(len(shares)))]
     step.save(job)
 
 
-def occupy(pool: Pool, job: Job) -> None:
-    """Book what the job's attempt holds."""
+def occupy(pool: Pool, job: Job, step: Step | None = None) -> None:
+    """Book what the job's attempt holds. There is no step when the pool is being loaded."""
     attempt = job.attempt
     if attempt is not None and attempt.live:
         pool.use(limits.limits_of(job, attempt.concurrency), +1)
         for rank, share in enumerate(attempt.shares):
             if share.live:
-                pool.nodes[share.node].take(share, job.task(rank), job)
+                lane = pool.nodes[share.node].take(share, job.task(rank), job)
+                if len(lane.tasks) == 1:
+                    charging.open_lane(pool, lane, job, step)
 
 
 def on_started(step: Step, node: str, report: Started) -> None:
@@ -90,8 +92,11 @@ def end_task(step: Step, job: Job, report: Ended) -> None:
     if report.cause in ("interrupted", "stopped") and not report.uploaded:
         step.effects.append(DropSpooled(report.task))  # It may have been cut off just after uploading its outputs.
     node = step.pool.nodes[share.node]
-    node.lanes[share.lane].stalled = report.cause == "recalled" and not attempt.recalled
+    lane = node.lanes[share.lane]
+    lane.stalled = report.cause == "recalled" and not attempt.recalled
     node.give_back(share, report.task)
+    if not lane.tasks:
+        charging.close_lane(step, lane)
     if report.trouble is not None and report.trouble.step == "node":
         node.pause = (report.trouble.text, step.uptime_s + PAUSE_S)
 
@@ -188,6 +193,7 @@ def _add_up(step: Step, job: Job, attempt: Attempt) -> None:
     job.user_s += end.usage.user_s
     job.system_s += end.usage.system_s
     job.bytes_out += end.bytes_out
+    step.spells.append(charging.spell_of(job, end.at, end.usage.user_s + end.usage.system_s))
     if end.cause == "exited":
         job.completions += 1
         job.submission.pace.note(max(0.0, end.at - (attempt.started.fetch_began_at or last.started_at)))

@@ -12,6 +12,7 @@ from msgspec import Struct
 from roost.classad import Expr
 from roost.classad.types import Value
 from roost.classad.wire import from_wire
+from roost.core.accounts import Account
 from roost.core.job import Job, Share
 from roost.core.reports import Offer, Resources, SlotOffer, TaskId
 from roost.core.rules import NodeRules
@@ -28,7 +29,7 @@ class NodeRecord(Struct, omit_defaults=True):
 
 
 class Lane:
-    __slots__ = ("node", "number", "share", "stalled", "tasks")
+    __slots__ = ("accounts", "charge", "node", "number", "share", "stalled", "tasks")
 
     def __init__(self, node: "Node", share: Share) -> None:
         self.node = node
@@ -36,6 +37,13 @@ class Lane:
         self.share = share  # The first of its tasks' shares, which are all alike.
         self.tasks: dict[TaskId, Job] = {}
         self.stalled = False  # Its present task has turned out to be long.
+        self.accounts: list[Account] = []  # Those that it is charged to,
+        self.charge = 0.0  # and for how many cores.
+
+    @property
+    def head(self) -> Job:
+        """The job that is running, or will be next."""
+        return next(iter(self.tasks.values()))
 
     @property
     def slot(self) -> "Slot | None":
@@ -144,12 +152,13 @@ class Node:
         lane = next(number for number in count(1) if number not in lanes)
         return lane, list(islice((core for core in count() if core not in taken), cores))
 
-    def take(self, share: Share, task: TaskId, job: Job) -> None:
+    def take(self, share: Share, task: TaskId, job: Job) -> Lane:
         lane = self.lanes.get(share.lane)
         if lane is None:
             lane = self.lanes[share.lane] = Lane(self, share)
             self._book(lane, -1)
         lane.tasks[task] = job
+        return lane
 
     def give_back(self, share: Share, task: TaskId) -> None:
         lane = self.lanes[share.lane]

@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary
 from msgspec import Struct, field
 
 from roost.classad import Ad
+from roost.core.accounts import Account, AccountKey, Spell
 from roost.core.description import Dependency
 from roost.core.effects import Effect, Log
 from roost.core.job import Job, Pace, Status, Submission
@@ -34,6 +35,10 @@ class Site(Struct, kw_only=True):
     history_s: float = 365 * 86400
     policy: Ad = field(default_factory=Ad)  # Periodic expressions for every job.
     concurrency_limits: dict[str, float] = {}
+    half_life_s: float = 86400
+    reserve_after_s: float = 600
+    cores_per_gpu: int = 0
+    preemption: bool = False
 
 
 class Caller(Struct, frozen=True):
@@ -57,10 +62,13 @@ class Pool:
         self.ledger = ledger or Ledger()
         self.nodes: dict[str, Node] = {}
         self.submissions: dict[int, Submission] = {}  # Those with a job that has not left the queue.
+        self.accounts: dict[AccountKey, Account] = {}
+        self.unsaved_accounts: set[AccountKey] = set()  # A crash may lose their last few seconds.
 
         # The rest can be worked out from the above, and is kept only to save doing so.
         self.counts: Counter[tuple[str, int]] = Counter()  # Jobs by owner and status.
         self.roomy: set[Slot] = set()  # Those with a free core.
+        self.chains: dict[tuple[str, str, str], list[Account]] = {}  # The accounts for each claim.
         self.in_use: dict[Limit, float] = {}
         self.dependents: dict[int, set[int]] = {}  # For a cluster, those that wait for it.
         self.policed: set[int] = set()  # Clusters with a periodic expression.
@@ -151,6 +159,7 @@ class Step:
         self.nodes: set[str] = set()
         self.ledger_changed = False
         self.logs: list[Log] = []
+        self.spells: list[Spell] = []
 
         # For the scheduler: ranges of ordinals in which jobs may now want to run, and whether to think again.
         self.waiting: list[tuple[Submission, int, int]] = []

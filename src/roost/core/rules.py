@@ -13,6 +13,7 @@ from msgspec import Meta, Struct
 from roost.core.description import Field
 
 Limit = Annotated[int, Meta(ge=0)] | None
+Weight = Annotated[float, Meta(ge=1e-9, le=1e9)]
 
 
 class Bounds(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -49,6 +50,9 @@ class PoolRules(Bounds, kw_only=True):
     # Patterns as for `users`. The pool's owner is a manager whatever these say.
     managers: list[str] = []
     operators: list[str] = []
+    # For fair share. A user who is not listed has 1, and a group that is not listed has no share of its own.
+    user_weights: dict[str, Weight] = {}
+    group_weights: dict[str, Weight] = {}  # By lower-case name.
 
 
 class NodeRules(Struct, kw_only=True, forbid_unknown_fields=True):

@@ -25,12 +25,12 @@ _TROUBLE_CODES = {
     "output": HoldCode.OUTPUT,
 }
 
-_TIME_LIMITS = ("WallTimeLimit", "AllowedExecuteDuration")  # The first ends a job, and the second holds it.
+TIME_LIMITS = ("WallTimeLimit", "AllowedExecuteDuration")  # The first ends a job, and the second holds it.
 
 
 def limits_of(ad: JobAd) -> Limits:
     """What the keeper is to enforce."""
-    wall_s = min((limit for name in _TIME_LIMITS if (limit := ad.number(name)) is not None), default=None)
+    wall_s = min((limit for name in TIME_LIMITS if (limit := ad.number(name)) is not None), default=None)
     memory_mb = ad.integer("RequestMemory" if isinstance(ad.get("RetryRequestMemory"), list) else "MemoryLimit")
     return Limits(wall_s, ad.number("CpuTimeLimit"), memory_mb)
 

@@ -9,15 +9,16 @@ from msgspec.structs import replace
 
 from roost.classad import unparse
 from roost.classad.wire import to_wire
-from roost.core import dependencies, limits
+from roost.core import charging, dependencies, limits
 from roost.core.ad import JobAd
-from roost.core.job import Job, Status
+from roost.core.job import Job, Share, Status
 from roost.core.machine import shortage
 from roost.core.pool import Limit, Pool
 from roost.core.reach import reach
 from roost.scheduling import matching, placement
-from roost.scheduling.lines import Line
+from roost.scheduling.lines import Line, turn_of
 from roost.scheduling.matching import Obstacle, TooSmall, Unmet, Unreadable, Unwilling
+from roost.scheduling.ranking import rank_of
 from roost.scheduling.scheduler import Scheduler
 from roost.scheduling.shapes import Want
 
@@ -38,20 +39,17 @@ def why_waiting(scheduler: Scheduler, job: Job, now: float) -> tuple[str, str] |
     if job.attempt is not None:
         return "start", f"It is next in line on {job.attempt.where}"
     if (not_before := JobAd(job).not_before()) > now:
-        when = (
-            f"{datetime.fromtimestamp(not_before):%Y-%m-%d %H:%M:%S}"
-            if not_before < 2**37
-            else "a time that never comes"
-        )
-        return "time", f"It may not start before {when}"
+        return "time", f"It may not start before {_moment(not_before) or 'a time that never comes'}"
     line = scheduler.matched(scheduler.lines.line_of(job), job, now)
     if mismatch := why_hopeless(scheduler, line):
         return "match", mismatch
     if gate := scheduler.gate(line):
         return _why_gated(scheduler.pool, gate)
-    if scheduler.plan(line):
+    if scheduler.offer(line, now):
         return "start", "It is about to start"
-    return "resources", _why_no_room(line)
+    if shares := scheduler.plan(line):
+        return "reserved", _why_kept(scheduler, line, shares, now)
+    return "resources", _why_no_room(line) + _prospects(scheduler, line, job, now)
 
 
 def why_hopeless(scheduler: Scheduler, line: Line) -> str:
@@ -145,6 +143,39 @@ def _why_gated(pool: Pool, gate: Limit) -> tuple[str, str]:
     }[gate[0]]
     sentence = f"{whose} may run {limits.capacity(pool, gate):g} at once, and has {pool.in_use.get(gate, 0):g} running"
     return "array_limit" if gate[0] == "array" else "limit", sentence
+
+
+def _moment(at: float) -> str:
+    return f"{datetime.fromtimestamp(at):%Y-%m-%d %H:%M:%S}" if at < 2**37 else ""
+
+
+def _why_kept(scheduler: Scheduler, line: Line, shares: list[Share], now: float) -> str:
+    """There is room for the job, but it is kept for another."""
+    for slot in (scheduler.pool.nodes[it.node].slots[it.slot] for it in shares if it.slot is not None):
+        if reservation := scheduler.reservations.binding(line, slot, now):
+            sentence = f"The room on {slot.node.name} is reserved for job {reservation.job.label}, which has waited"
+            if (minutes := int(min(reservation.backfill_until - now, 10**9) // 60)) > 0:
+                return f"{sentence} long. With a time limit of {minutes} minutes or less, this job could go first"
+            return f"{sentence} long"
+    return f"The free cores on {shares[0].node} are kept for jobs that use its GPUs (the setting cores_per_gpu)"
+
+
+def _prospects(scheduler: Scheduler, line: Line, job: Job, now: float) -> str:
+    """What more can be said of a job that lacks room: that it has a reservation, or who comes before it."""
+    pool, reservation = scheduler.pool, scheduler.reservations.by_line.get(line)
+    if reservation is not None and reservation.job.label == job.label:
+        nodes = ", ".join(list(dict.fromkeys(slot.node.name for slot in reservation.needs))[:5])
+        by = _moment(reservation.expected_at)
+        return f". Room is reserved for it on {nodes}" + (by and f", and time limits let it start by {by}")
+    turn, rivals = turn_of(JobAd(job)), {it.party: it for it in scheduler.blocked if it.claim != line.claim}
+    rank = rank_of(pool, line, turn, now)
+    ahead = [
+        charging.accounts_of(pool, it.claim)[-1].key.submitter
+        for it in rivals.values()
+        if rank[:2] == (theirs := rank_of(pool, it, turn, now))[:2] and theirs < rank
+        if any(not a.fits.keys().isdisjoint(b.fits) for a in line.shape.wants for b in it.shape.wants)
+    ]
+    return f". By fair share, the waiting jobs of {', '.join(list(dict.fromkeys(ahead))[:5])} go first" if ahead else ""
 
 
 def _why_no_room(line: Line) -> str:

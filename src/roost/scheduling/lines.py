@@ -1,15 +1,16 @@
-"""The jobs that want to run, in lines. All jobs of a line have the same shape and count against the same limits, so if
-the first cannot start, none can.
+"""The jobs that want to run, in lines. All jobs of a line have the same shape, time limit and accounts, and count
+against the same limits, so if the first cannot start, none can.
 
 An entry is one job, or many like jobs that nothing has happened to. Entries are never searched for: one that is out
 of date is dropped when it comes to the front.
 """
 
+import math
 from array import array
 from collections.abc import Hashable, Iterator, Sequence
 from heapq import heapify, heappop, heappush, heapreplace
 
-from roost.core import limits
+from roost.core import charging, limits, verdicts
 from roost.core.actions import place_in_queue
 from roost.core.ad import IDENTITY, JobAd
 from roost.core.cron import FIELDS
@@ -20,8 +21,10 @@ from roost.scheduling.shapes import Machines, Shape, key_of, reached_by_matching
 
 Turn = tuple[float, int, int]  # Lowest first: minus the job's priority, then its place in the queue.
 
+Party = tuple[str, bool, charging.Claim]  # Lines that differ in none of these are ranked by their turns alone.
+
 # Besides matching, these decide a job's line, and these its turn and its time.
-_LINE = ("jobqueue", "concurrencylimits")
+_LINE = ("jobqueue", "concurrencylimits", *charging.ATTRIBUTES, *(name.lower() for name in verdicts.TIME_LIMITS))
 _TURN = ("jobprio", "queueorder", "deferraltime", *(name.lower() for name in FIELDS))
 
 
@@ -51,7 +54,12 @@ class Line:
             if limit[0] != "array" or job.submission.progress.max_running  # Otherwise submissions share the line.
         ]
         self.submit_node = job.submission.origin.node
+        self.claim = charging.claim_of(ad)
+        self.wall_s = verdicts.limits_of(ad).wall_s
+        self.wants_gpu = bool(ad.number("RequestGpus")) or any(it.amount("Gpus", 0) for it in ad.chunks())
+        self.party: Party = (self.queue, self.wants_gpu, self.claim)
         self.entries: list[Entry] = []
+        self.no_room_at = self.no_victims_at = -math.inf  # When a search for a reservation last failed.
 
 
 class Lines:

@@ -86,7 +86,11 @@ def assess(ad: JobAd, chunk: Chunk | None, slot: Slot) -> Fit | Obstacle:
     need = dict(requested)
     if "memory" in need:
         need["memory"] = min(slot.total["memory"], -(-need["memory"] // MEMORY_STEP_MB) * MEMORY_STEP_MB)
-    return Fit(requested, need, ad.number("Rank", slot) or 0, as_number(_value(slot.lookup("rank"), slot, ad)) or 0)
+    return Fit(requested, need, ad.number("Rank", slot) or 0, welcome(ad, slot))
+
+
+def welcome(ad: JobAd, slot: Slot) -> float:
+    return as_number(_value(slot.lookup("rank"), slot, ad)) or 0
 
 
 def chunks_of(ad: JobAd) -> list[Chunk | None]:

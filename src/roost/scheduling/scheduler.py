@@ -1,25 +1,23 @@
 """Start whatever can start, best first. It runs after every event, and costs in proportion to the lines, not the jobs.
 
-A job that does not fit holds up nobody behind it. When the best job for a slot runs a program that has
-been seen to be quick, some are queued in its lanes on the worker, so that a core never waits for a round trip.
+`ranking` says who is best. A job that does not fit holds up nobody behind it, until it earns a place in
+`reservations` or, if the pool allows that, makes one by `preemption`. Last, `stocking` queues short jobs on workers.
 """
-
-from heapq import heapify, heappop, heappush
-
-from msgspec.structs import replace
 
 from roost.core import attempts, lifecycle, limits, policy
 from roost.core.ad import JobAd
-from roost.core.job import Hold, HoldCode, Job, Share, Submission
-from roost.core.machine import Lane, Node, Slot
+from roost.core.job import Hold, HoldCode, Job, Share
+from roost.core.machine import Node, Slot
 from roost.core.pool import Limit, Pool, Step
-from roost.scheduling import placement
-from roost.scheduling.lines import Entry, Line, Lines, Turn, turn_of
+from roost.core.reports import Resources
+from roost.scheduling import placement, preemption
+from roost.scheduling.lines import Entry, Line, Lines
+from roost.scheduling.placement import Supply
+from roost.scheduling.ranking import Contest
+from roost.scheduling.reservations import REPLAN_S, Reservations, deserves, may_deserve
 from roost.scheduling.shapes import Machines
+from roost.scheduling.stocking import Stocker
 
-SHORT_S = 0.5  # Jobs that take longer are never held ready.
-READY_S = 0.03  # A lane is given about this much work in advance,
-MAX_READY = 32  # but no more jobs than this.
 MAX_SLOTLESS = 200  # On one node at once.
 LATE_S = 2  # How far past its window a deferred job may start, since nothing happens in no time.
 
@@ -28,9 +26,10 @@ class Scheduler:
     def __init__(self, pool: Pool) -> None:
         self.pool = pool
         self.lines = Lines(pool, Machines(pool.nodes.values()))
+        self.reservations = Reservations(pool)
+        self.blocked: list[Line] = []  # Those that lacked only room when it last ran, best first.
         self._fickle: dict[Line, None] = {}  # Lines whose verdicts expire.
-        # Lanes that may be given more, with the turn of the last job that they were given.
-        self._quick: dict[Lane, Turn] = {}
+        self._stocker = Stocker()
         self._loaded = False
 
     @property
@@ -45,8 +44,10 @@ class Scheduler:
         lifecycle.follow_up(step)
         while True:
             self.catch_up(step)
+            self._serve_reservations(step)
             self._serve_preferences(step)
             self._serve_lines(step)
+            self._stocker.run(step, self.lines, self.blocked, self.reservations.by_slot)
             lifecycle.follow_up(step)
             if not step.waiting:
                 break
@@ -93,7 +94,7 @@ class Scheduler:
                 return limit
         return None
 
-    def plan(self, line: Line, node: Node | None = None) -> list[Share] | None:
+    def plan(self, line: Line, node: Node | None = None, supply: Supply = placement.free_now) -> list[Share] | None:
         """Where the next job of a matched line could start now."""
         if line.shape.slotless:
             home = self.pool.nodes.get(line.submit_node)
@@ -103,12 +104,32 @@ class Scheduler:
             return None if crowded else [Share(home.name, home.vacancy(0)[0])]
         if not self.pool.roomy:
             return None
-        supply = placement.only_on(node) if node else placement.free_now
-        choices = placement.choose(line.shape, supply, self.pool.roomy)
+        choices = placement.choose(line.shape, placement.only_on(node, supply) if node else supply, self.pool.roomy)
         return placement.shares_of(line.shape, choices) if choices else None
 
+    def offer(self, line: Line, now: float, node: Node | None = None) -> list[Share] | None:
+        """Where it may start, which is not in the room that is kept for others."""
+        return self.plan(line, node, self._supply(line, now))
+
+    def _supply(self, line: Line, now: float) -> Supply:
+        reservations = self.reservations
+        per_gpu = 0 if line.wants_gpu or line in reservations.by_line else self.pool.site.cores_per_gpu
+        if not (reservations.by_slot or per_gpu):
+            return placement.free_now
+
+        def unkept(slot: Slot) -> Resources | None:
+            if (have := placement.free_now(slot)) is None:
+                return None
+            if reservation := reservations.binding(line, slot, now):
+                have = reservation.spare(slot)
+            if per_gpu and slot.free != slot.total:  # Or a job that wants the whole machine could never start.
+                have = have | {"cpus": min(have["cpus"], slot.free["cpus"] - per_gpu * slot.free["gpus"])}
+            return have
+
+        return unkept
+
     def start_now(self, step: Step, job: Job, node: Node | None) -> bool:
-        """Start an idle job, whatever queues and limits say."""
+        """Start an idle job, whatever queues, limits and reservations say."""
         self.catch_up(step)
         shares = self.plan(self.matched(self.lines.line_of(job), job, step.now), node)
         if shares:
@@ -127,42 +148,86 @@ class Scheduler:
             return None
         return None if self.gate(line) else entry
 
-    def _serve_lines(self, step: Step) -> None:
-        queues = self.pool.ledger.queues
-        fronts = [
-            (-queues[it.queue].priority, front)
-            for it in list(self.lines.hopeful)
-            if (front := self._front(it, step.now))
-        ]
-        heapify(fronts)
-        spoken_for: set[Slot | None] = set()
-        while fronts:
-            priority, entry = heappop(fronts)
-            line = entry.line
-            if self.gate(line):
+    def _serve_reservations(self, step: Step) -> None:
+        """All are checked before any is served, because one that has lapsed may be in another's way."""
+        reservations, fronts = self.reservations, []
+        for line, reservation in list(reservations.by_line.items()):
+            front = self._front(line, step.now) if self.lines.all.get(line.key) is line else None
+            if front is None or not reservation.is_for(front):
+                reservations.drop(line)
                 continue
-            if not (shares := self.plan(line)):
-                self._stock_lanes(step, line, entry, spoken_for)
-                continue
-            self._start(step, entry, shares)
-            if front := self._front(line, step.now):
-                heappush(fronts, (priority, front))
+            if not 0 <= step.now - reservation.made_at < REPLAN_S or reservation.is_void:
+                reservations.drop(line)
+                reservations.reserve(front, step.now)
+            fronts.append(front)
+        for front in fronts:
+            if not self.gate(front.line) and (shares := self.offer(front.line, step.now)):
+                self._start(step, front, shares)
 
     def _serve_preferences(self, step: Step) -> None:
         """A slot with a RANK expression takes the jobs that it ranks above 0 before any others."""
         for slot in self.lines.machines.ranked:
             while placement.free_now(slot):
-                liked = [
-                    (-fit.welcome, front)
-                    for line in list(self.lines.hopeful)
-                    if (front := self._front(line, step.now)) and line.shape.is_single
-                    if (fit := line.shape.wants[0].fits.get(slot)) and fit.welcome > 0
-                ]
-                plans = ((entry, self.plan(entry.line, slot.node)) for _, entry in sorted(liked))
+                liked: dict[float, list[Entry]] = {}
+                for line in list(self.lines.hopeful):
+                    if (front := self._front(line, step.now)) and line.shape.is_single:
+                        fit = line.shape.wants[0].fits.get(slot)
+                        liked.setdefault(fit.welcome if fit else 0, []).append(front)
+                plans = (
+                    (entry, self.offer(entry.line, step.now, slot.node))
+                    for welcome in sorted((it for it in liked if it > 0), reverse=True)
+                    for entry in Contest(self.pool, liked[welcome], step.now)
+                )
                 entry, shares = next((plan for plan in plans if plan[1]), (None, None))
                 if entry is None or shares is None:
                     break
                 self._start(step, entry, shares)
+
+    def _serve_lines(self, step: Step) -> None:
+        now = step.now
+        contest = Contest(self.pool, filter(None, [self._front(it, now) for it in list(self.lines.hopeful)]), now)
+        self.blocked = []
+        passed: list[Entry] = []
+        for entry in contest:
+            line = entry.line
+            if self.gate(line):
+                continue
+            shares = self.offer(line, now)
+            while shares and passed and self._reserve_against(shares, passed, now):
+                shares = self.offer(line, now)
+            if shares:
+                self._start(step, entry, shares)
+                if front := self._front(line, now):
+                    contest.enter(front)
+            elif not line.shape.slotless:
+                self.blocked.append(line)
+                if may_deserve(self.pool, entry, now):
+                    passed.append(entry)
+                if self.pool.site.preemption and self.reservations.may_add(line):
+                    self._preempt(step, entry)
+
+    def _reserve_against(self, shares: list[Share], passed: list[Entry], now: float) -> bool:
+        """A job is about to pass these. Reserve room for the best one that it may no longer pass, if there is one."""
+        reservations = self.reservations
+        taken = [self.pool.nodes[it.node].slots[it.slot] for it in shares if it.slot is not None]
+        taken = [slot for slot in taken if slot not in reservations.by_slot]
+        return bool(taken) and any(
+            reservations.may_add(it.line) and deserves(self.pool, it, taken, now) and reservations.reserve(it, now)
+            for it in passed
+        )
+
+    def _preempt(self, step: Step, entry: Entry) -> None:
+        """The room is reserved, so that the jobs which give it up do not take it again."""
+        line = entry.line
+        if 0 <= step.now - line.no_victims_at < REPLAN_S:
+            return
+        if (room := preemption.room_by_force(self.pool, line, self.reservations.by_slot)) is None:
+            line.no_victims_at = step.now
+            return
+        reason = f"it was preempted by job {entry.submission.job(entry.ordinal).label}"
+        for job in [job for lane in room.awaited for job in lane.tasks.values()]:
+            policy.vacate(step, job, reason)
+        self.reservations.add(entry, room, step.now)
 
     def _start(self, step: Step, entry: Entry, shares: list[Share]) -> None:
         job = entry.submission.job(entry.ordinal)
@@ -170,62 +235,9 @@ class Scheduler:
             self.catch_up(step)  # Its entry must not come to the front again.
             return
         attempts.on_placed(step, job, shares)
-        if _depth(entry.submission) and entry.line.shape.is_single and shares[0].slot is not None:
-            self._quick[self.pool.nodes[shares[0].node].lanes[shares[0].lane]] = entry.turn
-
-    def _stock_lanes(self, step: Step, line: Line, front: Entry, spoken_for: set[Slot | None]) -> None:
-        """The line is next for the slots that no better line waits for. Queue its jobs there, and recall worse ones."""
-        if not self._quick:
-            return
-        entry: Entry | None = front
-        slots = {lane.slot for lane in self._quick if any(lane.slot in want.fits for want in line.shape.wants)}
-        slots -= spoken_for
-        spoken_for |= slots
-        unlimited = line.shape.is_single and all(limits.capacity(self.pool, limit) is None for limit, _ in line.limits)
-        for lane in list(self._quick):
-            if not lane.tasks:
-                del self._quick[lane]
-            elif (slot := lane.slot) in slots and slot is not None and entry is not None:
-                pace = next(iter(lane.tasks.values())).submission.pace
-                if entry.submission.pace is not pace or entry.turn[0] < self._quick[lane][0]:
-                    self._recall_worse(step, lane, line, entry)
-                elif unlimited and not lane.stalled and not lane.node.closed and _suits(lane, line, slot):
-                    entry = self._stock(step, lane, line, entry)
-
-    def _stock(self, step: Step, lane: Lane, line: Line, front: Entry) -> Entry | None:
-        entry: Entry | None = front
-        for _ in range(_depth(front.submission) + 1 - len(lane.tasks)):
-            if entry is None or entry.submission.pace is not front.submission.pace or not _depth(entry.submission):
-                break
-            job = entry.submission.job(entry.ordinal)
-            ad = JobAd(job)
-            if not ad.flag("Rerunnable", True) or ad.states("DeferralWindow") or ad.states("CronWindow"):
-                break
-            attempts.on_placed(step, job, [replace(lane.share, live=True, archive=None, spooled=False)], ready=True)
-            self._quick[lane] = entry.turn
-            entry = self.lines.first(line)
-        return entry
-
-    def _recall_worse(self, step: Step, lane: Lane, line: Line, entry: Entry) -> None:
-        queues = self.pool.ledger.queues
-        for job in lane.tasks.values():
-            if job.attempt is not None and job.attempt.ready and not job.attempt.recalled:
-                ad = JobAd(job)
-                if (-queues[line.queue].priority, entry.turn) < (-queues[ad.text("JobQueue")].priority, turn_of(ad)):
-                    lifecycle.recall(step, job)
-
-
-def _depth(submission: Submission) -> int:
-    """How many of its jobs a lane may hold ready."""
-    typical_s = submission.pace.typical_s
-    if typical_s is None or typical_s > SHORT_S or submission.origin.description.max_idle:
-        return 0
-    return max(1, int(READY_S / max(typical_s, READY_S / MAX_READY)))
-
-
-def _suits(lane: Lane, line: Line, slot: Slot) -> bool:
-    fit = line.shape.wants[0].fits[slot]
-    return fit.requested == (lane.share.requested or lane.share.resources) and not line.shape.exclusive
+        self._stocker.on_started(step, entry, shares[0])
+        if self.reservations.by_line:
+            self.reservations.on_started(entry.line, shares, step.now)
 
 
 def _missed_its_time(step: Step, job: Job) -> bool:

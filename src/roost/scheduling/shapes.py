@@ -37,7 +37,8 @@ class Want:
         self.count = chunk.count if chunk else 1
         self.lines = chunk.amount("Tasks", 0) if chunk else 0  # In the node file, if not one for each core.
         fits = [(slot, it) for slot, it in verdicts.items() if isinstance(it, Fit)]
-        self.fits = dict(sorted(fits, key=lambda item: (-item[1].rank, -item[1].welcome)))
+        # Other things being equal, the cores beside a GPU are taken last.
+        self.fits = dict(sorted(fits, key=lambda it: (-it[1].rank, -it[1].welcome, it[0].total["gpus"] > 0)))
         self.obstacles = {slot: it for slot, it in verdicts.items() if not isinstance(it, Fit)}
         self._places = {slot: place for place, slot in enumerate(self.fits)}
 

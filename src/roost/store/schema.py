@@ -42,6 +42,18 @@ CREATE TABLE history (
 CREATE UNIQUE INDEX history_by_id ON history (cluster, ordinal);
 CREATE INDEX lingering ON history (lingers_until) WHERE lingers_until IS NOT NULL;
 
+CREATE TABLE accounts (key BLOB PRIMARY KEY, record BLOB NOT NULL);
+CREATE TABLE usage (
+    day TEXT,
+    owner BLOB,
+    account BLOB,
+    runs INTEGER NOT NULL,
+    core_s REAL NOT NULL,
+    gpu_s REAL NOT NULL,
+    cpu_s REAL NOT NULL,
+    PRIMARY KEY (day, owner, account)
+) WITHOUT ROWID;
+
 -- Events that are not yet known to be in their user log. None of them lies before the offset `written_after`.
 CREATE TABLE outbox (
     id INTEGER PRIMARY KEY,

@@ -9,6 +9,7 @@ import sqlite3
 from collections.abc import Iterator
 
 from roost.core import attempts, births, dependencies, policy
+from roost.core.accounts import Account
 from roost.core.ad import JobAd
 from roost.core.codec import Decoder, encode
 from roost.core.job import Job, Status, Submission
@@ -19,6 +20,7 @@ from roost.store.opening import open_database
 from roost.store.outbox import Outbox
 from roost.store.records import job_from, job_record, submission_from
 from roost.store.trouble import damaged, is_damage, refusing_if_full
+from roost.store.usage import UsageBook
 from roost.store.vault import Vault
 
 DEFAULT_LINGER_S = 300
@@ -29,6 +31,7 @@ class Store:
         self.path = path
         self._database = open_database(path)
         self.vault = Vault(self._database)
+        self.usage = UsageBook(self._database)
         try:
             self.reload(site)
         except (ValueError, sqlite3.Error) as error:
@@ -67,6 +70,9 @@ class Store:
         pool.nodes = {
             name: Node(read_node(record), pool.roomy) for name, record in query("SELECT name, record FROM nodes")
         }
+        read_account = Decoder[Account](Account)
+        for account in (read_account(record) for (record,) in query("SELECT record FROM accounts")):
+            pool.accounts[account.key], account.held = account, 0
         live = "SELECT origin, record FROM progress JOIN submissions USING (cluster) WHERE ended_at IS NULL"
         history = History(self._database, pool)
         for origin, progress in query(f"{live} ORDER BY cluster"):
@@ -80,13 +86,22 @@ class Store:
     def commit(self, step: Step, *, receipts_too: bool = False) -> None:
         """When this returns, the step is on disk."""
         changed = step.submissions or step.nodes or step.ledger_changed or self.outbox.has_news
-        if changed or (receipts_too and self.outbox.has_receipts):
+        if changed or (receipts_too and (self.outbox.has_receipts or step.pool.unsaved_accounts)):
             with self._database:
                 self._database.execute("BEGIN")
                 for statement, rows in _changes(step):
                     if rows:
                         self._database.executemany(statement, rows)
                 self.outbox.write()
+                if step.spells:
+                    self.usage.write(step.spells)
+                if receipts_too or step.ledger_changed:
+                    self._save_accounts(step.pool)
+
+    def _save_accounts(self, pool: Pool) -> None:
+        rows = [(encode(key), encode(pool.accounts[key])) for key in pool.unsaved_accounts]
+        self._database.executemany("REPLACE INTO accounts VALUES (?, ?)", rows)
+        pool.unsaved_accounts.clear()
 
     def _restore(self, pool: Pool, history: History, submission: Submission) -> None:
         pool.add(submission)

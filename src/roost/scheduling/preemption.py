@@ -1,0 +1,43 @@
+"""Choosing running jobs to put back in the queue for a waiting one, in a pool that allows it.
+
+A job gives way to one of a higher queue, or within a priority to one that its machine's RANK likes better. Both orders
+are fixed, so two jobs never evict each other in turn. Fair share evicts nothing.
+"""
+
+from collections.abc import Container
+
+from roost.core.ad import JobAd
+from roost.core.machine import Lane, Slot, shortage
+from roost.core.pool import Pool
+from roost.scheduling import forecast, matching
+from roost.scheduling.forecast import Room
+from roost.scheduling.lines import Line
+
+
+def room_by_force(pool: Pool, line: Line, barred: Container[Slot]) -> Room | None:
+    """Jobs that are stopping anyway go first, then the least worthy, and of those the ones with least work to lose."""
+    losses: dict[Lane, tuple[bool, tuple[int, float], float]] = {}
+    priority = pool.ledger.queues[line.queue].priority
+    for lane in forecast.lanes_in_the_way(line.shape, barred):
+        slot, attempt, ad = lane.slot, lane.head.attempt, JobAd(lane.head)
+        assert slot is not None and attempt is not None
+        ours = priority, max(want.fits[slot].welcome for want in line.shape.wants if slot in want.fits)
+        theirs = pool.ledger.queues[ad.text("JobQueue")].priority, matching.welcome(ad, slot)
+        if theirs < ours and ad.flag("Rerunnable", True):
+            losses[lane] = attempt.stopping is None, theirs, -attempt.at
+    room = forecast.room_after(line.shape, sorted(losses, key=losses.__getitem__), barred) if losses else None
+    return room and _sparing(room)
+
+
+def _sparing(room: Room) -> Room:
+    """Leave out the jobs that need not go, the worthiest first."""
+    then = {slot: dict(slot.free) for slot in room.needs}
+    victims = [(lane, lane.slot) for lane in reversed(room.awaited) if lane.slot is not None]
+    for lane, slot in victims:
+        forecast.add(then[slot], lane.share.resources)
+    for lane, slot in victims:
+        without = forecast.add(dict(then[slot]), lane.share.resources, -1)
+        if shortage(room.needs[slot], without) is None:
+            then[slot] = without
+            room.awaited.remove(lane)
+    return room
