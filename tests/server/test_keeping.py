@@ -12,37 +12,8 @@ from roost.cli.processes import Process
 from roost.client.connection import Connection
 from roost.errors import RefusedError
 from roost.home import Home
+from tests.support.jobs import queue, runs, start, submit
 from tests.support.shell import Shell
-
-JOB = """
-    #!/bin/sh
-    echo $$ >> {folder}/$1.runs
-    until [ -e {folder}/$1.go ]; do sleep 0.1; done
-    echo $1 is done
-"""
-
-
-def submit(sh, name, *more, check=True):
-    """A job that notes each of its runs, and ends when told to. Gives what condor_submit did."""
-    if not (sh.folder / "job.sh").exists():
-        sh.write("job.sh", JOB.format(folder=sh.folder), executable=True)
-    lines = ["executable = job.sh", f"arguments = {name}", f"output = {name}.out", "log = jobs.log", *more, "queue"]
-    sh.write(f"{name}.sub", "\n".join(lines))
-    return sh(f"condor_submit -terse {name}.sub", check=check)
-
-
-def runs(sh, name):
-    path = sh.folder / f"{name}.runs"
-    return [Process(int(pid)) for pid in path.read_text().split()] if path.exists() else []
-
-
-def start(sh, name, *more):
-    submit(sh, name, *more)
-    return sh.until(lambda: runs(sh, name), f"{name} to start")[0]
-
-
-def queue(sh):
-    return dict(line.split() for line in sh("condor_q -af Args JobStatus").stdout.splitlines())
 
 
 class SmallDisk(Shell):

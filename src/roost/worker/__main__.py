@@ -8,11 +8,14 @@ import uvloop
 
 from roost.errors import RoostError
 from roost.home import Home
+from roost.protocol.pinning import pin
 from roost.worker.daemon import Worker
 
 
 def main() -> int:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(name)s: %(message)s")
+    logging.raiseExceptions = False  # The log may be on a full disk.
+    pin("worker", "classad")
     try:
         worker = Worker(Home(sys.argv[1]))
     except RoostError as error:

@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from roost import __version__
 from roost.core.description import Field
 from roost.core.orders import Acknowledge, Order, Recall, Stop
 from roost.core.reports import Ended, Offer, Started, TaskId, Trouble
@@ -62,7 +63,7 @@ class KeeperRecord:
     live: int = 0  # Tasks that have not ended.
     lease_until: float = 0  # What it was last told.
     idle_since: float = 0
-    outdated: bool = False  # Its owner's ids or groups have changed since it took them on.
+    outdated: bool = False  # Its owner's account has changed, or it is of another release. It gets no new task.
     asked_at: float | None = None  # When it was asked to give up an unstarted task, if it has been silent since.
 
 
@@ -197,7 +198,7 @@ class Dispatcher:
         if start.task in self.tasks:
             return
         owner, keeper = start.launch.owner, self._lanes.get(start.lane)
-        if self.leaving or self._ailing or (keeper and keeper.owner != owner):
+        if self.leaving or self._ailing or (keeper and (keeper.owner != owner or keeper.outdated)):
             self._disown(start.task, wall_time)
             return
         if not keeper:
@@ -227,6 +228,7 @@ class Dispatcher:
                 del self.tasks[order.task]
                 if record.keeper:
                     self._send(record.keeper, order)
+                    self._retire_if_outdated(record.keeper)
         elif record.keeper and not record.ended:
             self._send(record.keeper, order)
             if isinstance(order, Stop | Recall) and not record.started:
@@ -279,6 +281,7 @@ class Dispatcher:
     def _adopt(self, name: str, holding: Holding, now: float) -> None:
         live = len(holding.waiting) + len(holding.started)
         keeper = self.keepers[name] = KeeperRecord(name, holding.owner, holding.execute, holding.lane, live)
+        keeper.outdated = holding.release not in (None, __version__)
         self.tasks.update({started.task: TaskRecord(keeper, started) for started in holding.started})
         self.tasks.update({task: TaskRecord(keeper) for task in holding.waiting})
         self.tasks.update({ended.task: TaskRecord(keeper, ended=ended) for ended in holding.ended})
@@ -291,6 +294,11 @@ class Dispatcher:
         if self.linked and (live or holding.ended):
             self.out.relink = True  # It was too slow for our Hello.
 
+    def _retire_if_outdated(self, keeper: KeeperRecord) -> None:
+        """Not before its ends are stored: a retiring keeper does not wait for the next worker."""
+        if keeper.outdated and not any(record.keeper is keeper for record in self.tasks.values()):
+            self._send(keeper, Retire())
+
     def _leave_lane(self, keeper: KeeperRecord) -> None:
         if keeper.lane is not None and self._lanes.get(keeper.lane) is keeper:
             del self._lanes[keeper.lane]
@@ -299,7 +307,7 @@ class Dispatcher:
         self._leave_lane(keeper)
         keeper.idle_since = now
         if keeper.outdated:
-            self._send(keeper, Retire())
+            self._retire_if_outdated(keeper)
         elif not self.leaving:
             self._idle.append(keeper)
 
@@ -309,7 +317,7 @@ class Dispatcher:
                 keeper.outdated = True
                 if keeper in self._idle:
                     self._idle.remove(keeper)
-                    self._send(keeper, Retire())
+                    self._retire_if_outdated(keeper)
 
     def on_keeper_gone(self, name: str, wall_time: float, *, stillborn: bool = False) -> None:
         """It has exited, and none of its processes is left. One that is `stillborn` never took a task."""

@@ -14,6 +14,7 @@ import socket
 import time
 from collections.abc import Callable
 
+from roost import __version__
 from roost.core.codec import encode
 from roost.core.orders import Acknowledge, Order, Recall, Stop
 from roost.core.reports import Ended, Started, TaskId
@@ -132,9 +133,8 @@ class Keeper:
         task = self._task
         waiting = [task.id] if task and not task.started else []
         started = [task.started] if task and task.started else []
-        return Holding(
-            self._owner, self._execute, self._lane, [*waiting, *self._ready], started, list(self._ended.values())
-        )
+        ended = list(self._ended.values())
+        return Holding(self._owner, self._execute, self._lane, [*waiting, *self._ready], started, ended, __version__)
 
     def _obey(self, messages: list[ToKeeper]) -> None:
         hand_back_at = time.monotonic() + HAND_BACK_AFTER_S

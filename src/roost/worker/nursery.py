@@ -19,6 +19,7 @@ import traceback
 
 from roost.core.codec import Decoder
 from roost.home import Home
+from roost.protocol.pinning import pin
 from roost.worker import processes
 from roost.worker.events import NEVER, Events
 from roost.worker.keeper import Keeper
@@ -141,6 +142,7 @@ def main() -> None:
     _reset_signals()
     processes.set_name("roost-nursery")
     processes.adopt_orphans()
+    pin("worker", "client", "protocol")  # Keepers can outlive an upgrade by weeks.
     gc.freeze()  # Keeps the pages that the keepers share from being written to.
     Nursery(home, control).serve()
 

@@ -1,14 +1,14 @@
 """What the worker, the nursery and the keepers say to each other, beyond what they pass on for the server.
 
 As on the server's link, each line is a JSON array of messages. A keeper may outlive an upgrade of the worker, so
-fields are only ever added here, with defaults.
+fields are only ever added here, with defaults. It skips what it does not know, and is given no new task.
 """
 
 from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 
-from roost.core.codec import Decoder
+from roost.core.codec import Messages
 from roost.core.orders import Order
 from roost.core.reports import Ended, Started, TaskId
 from roost.home import Home
@@ -52,6 +52,7 @@ class Holding(Message):
     waiting: list[TaskId]
     started: list[Started]
     ended: list[Ended]
+    release: str | None = None
 
 
 class Lease(Message):
@@ -82,7 +83,7 @@ class Inbox(Generic[T]):
     """Turns the bytes of one connection into messages. A line that is not such messages raises ValueError."""
 
     def __init__(self, kind: Any) -> None:
-        self._decode: Decoder[list[T]] = Decoder(list[kind])
+        self._decode: Messages[T] = Messages(kind)
         self._partial = bytearray()
 
     def feed(self, data: bytes) -> list[T]:
