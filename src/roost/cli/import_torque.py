@@ -61,10 +61,10 @@ def _say_how_to_join(connection: Connection, survey: Survey, cores: dict[str, st
         return
     if survey.info["listening"]:
         token = connection.call("invite")["token"]
-        print("\nOn each machine, install Roost and run its line. Keep the token secret: it lets anyone join.")
+        print("\nOn each machine, install Roost and run its line. The token lets anyone join for a week.")
     else:
         token = "TOKEN"
         print("\nThis pool does not listen for other machines yet. Run `roost up --listen 0.0.0.0:7667` here.")
         print("Then, on each machine, install Roost and run its line, with the TOKEN that `roost invite` prints.")
     for name, count in cores.items():
-        print(f"  roost join {token} --name {name} --cpus {count}")
+        print(f"  echo {token} | roost join - --name {name} --cpus {count}")

@@ -18,7 +18,7 @@ from roost.cli.gather import SERVER_ONLY, Flags, gather
 from roost.cli.up import announce, bring_up, merge_flags, settle, warn
 from roost.client.command import hint, read_text
 from roost.client.connection import Connection
-from roost.client.starting import is_supervised
+from roost.client.starting import PYTHON, is_supervised
 from roost.errors import InputError, RoostError
 from roost.home import Home, write_atomically
 from roost.protocol.token import TOKEN_LIMIT, Membership, Token, load_membership, parse_token
@@ -50,6 +50,8 @@ def join(arguments: Namespace) -> int:
     home = Home.current()
     with node.in_charge(home):
         nodes = enter(home, merge_flags(home, arguments), token, [arguments.via] if arguments.via else token.addresses)
+    if arguments.foreground and arguments.token != "-":  # Or the token would stay in the list of processes.
+        os.execv(PYTHON[0], [*PYTHON, "-m", "roost.cli", "up", "--foreground"])
     return announce(home, nodes, foreground=arguments.foreground)
 
 

@@ -2,7 +2,7 @@
 
 It sleeps until a signal comes. A daemon that ends is started again, at once unless it keeps failing. If one cannot
 start at all, the supervisor leaves the reason in a file and exits, and the next command tries again and shows it.
-Nothing here but SIGTERM, which is `roost down`, disturbs a job.
+Only two things here disturb a job: SIGTERM, which is `roost down`, and the news that the node has been revoked.
 
 Whoever starts it has already taken the home's supervisor lock, and hands that over as a descriptor.
 """
@@ -17,7 +17,7 @@ import time
 from roost.cli.processes import GRACE_S, STEP_ASIDE, Process, roles, wait_until
 from roost.client.starting import PYTHON
 from roost.errors import RoostError
-from roost.home import Home, leave_error
+from roost.home import Home, error_left, leave_error
 
 MODULES = {"server": "roost.server", "relay": "roost.worker.relay", "worker": "roost.worker"}
 SIGNALS = {signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
@@ -105,6 +105,10 @@ def supervise(daemons: list[Daemon]) -> None:
             return
         ended = reap()
         for daemon in daemons:
+            if daemon.process and daemon.role == "relay" and ended.get(daemon.process.pid) == os.EX_NOPERM:
+                with contextlib.suppress(OSError):
+                    leave_error(daemon.home.failure, error_left(daemon.home.trouble) or RoostError("it was revoked"))
+                return
             if daemon.process and daemon.process.pid in ended:
                 daemon.ended(ended[daemon.process.pid])
             elif daemon.process and number == signal.SIGHUP:

@@ -16,7 +16,7 @@ import time
 
 import uvloop
 
-from roost.errors import RoostError
+from roost.errors import RefusedError, RoostError
 from roost.home import Home, leave_error, listen_unix
 from roost.protocol.dial import Dialler
 from roost.protocol.token import load_membership
@@ -55,6 +55,8 @@ class Relay:
                 websocket = await self._dialler.tunnel(is_worker=uid == os.geteuid())
             except RoostError as error:
                 self._report(error)
+                if isinstance(error, RefusedError) and error.code == "revoked":
+                    os._exit(os.EX_NOPERM)  # The supervisor then stops our jobs, which are starting elsewhere.
             else:
                 self._report(None)
                 await carry(sock, websocket)
