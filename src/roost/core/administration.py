@@ -10,7 +10,7 @@ from roost.core.effects import HangUp
 from roost.core.pool import Step
 from roost.core.rules import Bounds, NodeRules, PoolRules, Queue
 from roost.core.template import read_field
-from roost.errors import RefusedError, quote
+from roost.errors import RefusedError, quote, shorten
 
 Action = Literal["create", "change", "delete"]
 Rules = TypeVar("Rules", Queue, PoolRules, NodeRules)
@@ -97,8 +97,8 @@ def _check_new_name(kind: str, name: str, taken: bool) -> None:
 def _changed(rules: Rules, values: dict[str, Any]) -> Rules:
     try:
         changed = msgspec.convert(msgspec.structs.asdict(rules) | values, type(rules))
-    except msgspec.ValidationError as error:
-        raise RefusedError("invalid", str(error)) from None
+    except ValueError as error:  # A name that is not UTF-8 fails before validation does.
+        raise RefusedError("invalid", shorten(str(error))) from None
     if isinstance(changed, Bounds):
         for resource in (changed.minimum | changed.maximum).keys() - queues.MEASURES.keys():
             raise RefusedError("invalid", f"the resource {quote(resource)} cannot be limited", subject=resource)

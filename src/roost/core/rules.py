@@ -11,8 +11,10 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from roost.core.description import Field
+from roost.settings import MAX_CPUS
 
 Limit = Annotated[int, Meta(ge=0)] | None
+Cores = Annotated[int, Meta(ge=0, le=MAX_CPUS)] | None
 Weight = Annotated[float, Meta(ge=1e-9, le=1e9)]
 
 
@@ -60,7 +62,7 @@ class NodeRules(Struct, kw_only=True, forbid_unknown_fields=True):
     until_drained: bool = False  # `offline` clears itself when the last job has gone.
     note: str = ""
     properties: list[str] = []
-    cpus: Limit = None  # In place of what the worker offers, if it has one slot.
+    cpus: Cores = None  # In place of what the worker offers, if it has one slot.
     gpus: Limit = None
     max_load: float | None = None  # Above this the node takes no work, until its load falls to `ideal_load`.
     ideal_load: float | None = None

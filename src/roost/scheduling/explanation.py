@@ -8,11 +8,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from roost.classad import unparse
+from roost.classad.effort import EFFORT, Allowance
 from roost.classad.wire import to_wire
 from roost.core import charging, dependencies, limits
-from roost.core.ad import JobAd
+from roost.core.ad import Chunk, JobAd
+from roost.core.input_limits import MAX_ANALYSIS_STEPS
 from roost.core.job import Job, Share, Status
-from roost.core.machine import shortage
+from roost.core.machine import Slot, shortage
 from roost.core.pool import Limit, Pool
 from roost.core.reach import reach
 from roost.scheduling import matching, placement
@@ -41,11 +43,15 @@ def why_waiting(scheduler: Scheduler, job: Job, now: float) -> tuple[str, str] |
     if (not_before := JobAd(job).not_before()) > now:
         return "time", f"It may not start before {_moment(not_before) or 'a time that never comes'}"
     line = scheduler.matched(scheduler.lines.line_of(job), job, now)
+    if line.shape.is_being_matched:
+        return "start", "Its requirements are slow to evaluate, and are still being tried on the machines"
     if mismatch := why_hopeless(scheduler, line):
         return "match", mismatch
     if gate := scheduler.gate(line):
         return _why_gated(scheduler.pool, gate)
     if scheduler.offer(line, now):
+        if job.submission.cluster in scheduler.lines.intakes:
+            return "start", "The jobs of its submission ask for many different things, and are being taken in by turns"
         return "start", "It is about to start"
     if shares := scheduler.plan(line):
         return "reserved", _why_kept(scheduler, line, shares, now)
@@ -54,7 +60,7 @@ def why_waiting(scheduler: Scheduler, job: Job, now: float) -> tuple[str, str] |
 
 def why_hopeless(scheduler: Scheduler, line: Line) -> str:
     """Why no machines that the pool knows could run a matched line, or "" if some could."""
-    if line.shape.slotless:
+    if line.shape.slotless or line.shape.is_being_matched:
         return ""
     if not scheduler.lines.machines.slots:
         return "The pool has no machines that run jobs. Add one with `roost invite` and `roost join`"
@@ -97,15 +103,23 @@ def analysis(scheduler: Scheduler, job: Job, now: float) -> dict[str, Any]:
         "reason": waiting[1] if waiting else ad.text("HoldReason"),
         "requirements": unparse(True if requirements is None else requirements, old=True),
         "attributes": {name: value for name, value in ad.items() if name.lower() in read},
-        "clauses": [
-            [unparse(clause, old=True), sum(matching.holds(clause, scope, slot) for slot in slots)]
-            for scope, condition in matching.conditions(ad, chunk)
-            for clause in matching.clauses(condition)
-        ],
+        "clauses": _clause_counts(ad, chunk, slots),
         "machines": len({slot.node for slot in slots}),
         "slots": len(slots),
         **{name: verdicts[name] for name in ("rejected", "unwilling", "busy", "offline", "available")},
     }
+
+
+def _clause_counts(ad: JobAd, chunk: Chunk | None, slots: list[Slot]) -> list[tuple[str, int]]:
+    counts: list[tuple[str, int]] = []
+    with Allowance(MAX_ANALYSIS_STEPS):
+        for scope, condition in matching.conditions(ad, chunk):
+            for clause in matching.clauses(condition):
+                number = sum(matching.holds(clause, scope, slot) for slot in slots)
+                if EFFORT.is_used_up:
+                    return counts
+                counts.append((unparse(clause, old=True), number))
+    return counts
 
 
 def _describe(want: Want, obstacle: Obstacle, slots: int) -> str:

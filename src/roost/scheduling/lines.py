@@ -7,16 +7,20 @@ of date is dropped when it comes to the front.
 
 import math
 from array import array
+from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
 from heapq import heapify, heappop, heappush, heapreplace
 
+from roost.classad.effort import EFFORT
 from roost.core import charging, limits, verdicts
 from roost.core.actions import place_in_queue
 from roost.core.ad import IDENTITY, JobAd
 from roost.core.cron import FIELDS
+from roost.core.input_limits import MAX_SHAPES
 from roost.core.job import Job, Status, Submission
 from roost.core.pool import Limit, Pool
 from roost.core.reach import reach
+from roost.scheduling.pacing import Pacer, Work
 from roost.scheduling.shapes import Machines, Shape, key_of, reached_by_matching
 
 Turn = tuple[float, int, int]  # Lowest first: minus the job's priority, then its place in the queue.
@@ -26,6 +30,11 @@ Party = tuple[str, bool, charging.Claim]  # Lines that differ in none of these a
 # Besides matching, these decide a job's line, and these its turn and its time.
 _LINE = ("jobqueue", "concurrencylimits", *charging.ATTRIBUTES, *(name.lower() for name in verdicts.TIME_LIMITS))
 _TURN = ("jobprio", "queueorder", "deferraltime", *(name.lower() for name in FIELDS))
+
+# What these cost besides evaluation.
+STEPS_PER_ENTRY = 100
+STEPS_PER_JOB = 4  # To see which group it belongs to.
+MOST_GROUPS = 20_000  # That are gathered before any enters its line.
 
 
 class Entry:
@@ -62,6 +71,15 @@ class Line:
         self.no_room_at = self.no_victims_at = -math.inf  # When a search for a reservation last failed.
 
 
+class Intake:
+    """The jobs of one submission that are still on their way into lines."""
+
+    def __init__(self, submission: Submission) -> None:
+        self.submission = submission
+        self.pending: deque[Iterator[Line | None]] = deque()  # Each gives the lines that untouched jobs have entered.
+        self.lines: set[Line] = set()
+
+
 class Lines:
     def __init__(self, pool: Pool, machines: Machines) -> None:
         self.pool = pool
@@ -71,22 +89,61 @@ class Lines:
         self.sleepers: list[tuple[float, Entry]] = []  # Jobs that may not start yet, by their time.
         self._current: dict[tuple[int, int], Entry] = {}  # The one valid entry of each job that has a record.
         self._entered = self._kept = 0
+        self.intakes: dict[int, Intake] = {}
 
     def admit(self, submission: Submission, start: int, stop: int, now: float) -> None:
-        """Take in those of a range of jobs that want to run. One that is in a line already moves to its new place."""
+        """Have `take_in` enter those of a range of jobs that want to run. One that is in a line already leaves it."""
         if not _is_open(submission):
             return
         recorded = submission.jobs
-        for ordinal in range(start, stop) if stop - start < len(recorded) else list(recorded):
-            if start <= ordinal < stop and ordinal in recorded and recorded[ordinal].wants_to_run:
-                self._current[submission.cluster, ordinal] = self._enter(recorded[ordinal], None, now)
+        candidates = range(start, stop) if stop - start < len(recorded) else recorded
+        touched = [it for it in candidates if start <= it < stop and it in recorded and recorded[it].wants_to_run]
+        for ordinal in touched:
+            self._current.pop((submission.cluster, ordinal), None)
+        if (intake := self.intakes.get(submission.cluster)) is None:
+            intake = self.intakes[submission.cluster] = Intake(submission)
+        if touched:
+            intake.pending.appendleft(self._enter_touched(submission, touched, now))
+        if len(touched) < stop - start:
+            intake.pending.append(self._enter_untouched(submission, start, stop, now))
+
+    def take_in(self, pacer: Pacer, now: float) -> None:
+        for cluster, intake in list(self.intakes.items()):
+            if _is_open(intake.submission):
+                pacer.advance(cluster, self._take_in(intake), now)
+            if not (intake.pending and _is_open(intake.submission)):
+                del self.intakes[cluster]
+
+    def is_crowded(self, intake: Intake) -> bool:
+        """Every event costs something for each hopeful line, so one submission may not have very many at once."""
+        if len(intake.lines) >= MAX_SHAPES:
+            intake.lines = {line for line in intake.lines if line in self.hopeful}
+        return len(intake.lines) >= MAX_SHAPES
+
+    def _take_in(self, intake: Intake) -> Work:
+        while intake.pending:
+            for line in intake.pending[0]:
+                if line is not None:
+                    intake.lines.add(line)
+                    if self.is_crowded(intake):
+                        return
+                yield
+            intake.pending.popleft()
+
+    def _enter_touched(self, submission: Submission, ordinals: list[int], now: float) -> Iterator[None]:
+        for ordinal in ordinals:
+            if (job := submission.jobs.get(ordinal)) is not None and job.wants_to_run:
+                self._current[submission.cluster, ordinal] = self._enter(job, None, now)
+                yield None
+
+    def _enter_untouched(self, submission: Submission, start: int, stop: int, now: float) -> Iterator[Line | None]:
         while (start := submission.statuses.find(Status.IDLE, start, stop)) >= 0:
-            if start in recorded:
+            if start in submission.jobs:
                 start += 1
                 continue
             ordinals = range(start, min(stop, submission.template.layer_of(start).stop))
             for group in self._alike(submission, ordinals):
-                self._enter(submission.newborn(group[0]), iter(group[1:]), now)
+                yield self._enter(submission.newborn(group[0]), iter(group[1:]), now).line if group else None
             start = ordinals.stop
 
     def wake(self, now: float) -> None:
@@ -130,7 +187,10 @@ class Lines:
         return self.all.get(key) or Line(key, Shape(ad, reached), job)
 
     def _alike(self, submission: Submission, ordinals: range) -> Iterator[Sequence[int]]:
-        """Split jobs of one layer into groups that agree on all that scheduling reads of their template."""
+        """Split jobs of one layer into groups that agree on all that scheduling reads of their template.
+
+        An empty group only marks a place to pause.
+        """
         if len(ordinals) == 1:
             yield ordinals
             return
@@ -148,7 +208,14 @@ class Lines:
                     yield ordinals
                     return
                 key = tuple(layer.raw(name, ordinal) for name in names)
+                EFFORT.spent += STEPS_PER_ENTRY
             groups.setdefault(key, array("I")).append(ordinal)
+            EFFORT.spent += STEPS_PER_JOB
+            if ordinal % 1024 == 1023:
+                yield ()
+            if len(groups) == MOST_GROUPS:
+                yield from groups.values()
+                groups = {}
         yield from groups.values()
 
     def _refresh(self, entry: Entry) -> bool:
@@ -176,6 +243,7 @@ class Lines:
         ad = JobAd(job)
         entry = Entry(self.line_of(job), turn_of(ad), job, rest)
         self._entered += 1
+        EFFORT.spent += STEPS_PER_ENTRY
         if (not_before := ad.not_before()) > now:
             heappush(self.sleepers, (not_before, entry))
         else:

@@ -4,6 +4,9 @@
 `reservations` or, if the pool allows that, makes one by `preemption`. Last, `stocking` queues short jobs on workers.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 from roost.core import attempts, lifecycle, limits, policy
 from roost.core.ad import JobAd
 from roost.core.job import Hold, HoldCode, Job, Share
@@ -12,6 +15,7 @@ from roost.core.pool import Limit, Pool, Step
 from roost.core.reports import Resources
 from roost.scheduling import placement, preemption
 from roost.scheduling.lines import Entry, Line, Lines
+from roost.scheduling.pacing import Pacer, Work, one_turn
 from roost.scheduling.placement import Supply
 from roost.scheduling.ranking import Contest
 from roost.scheduling.reservations import REPLAN_S, Reservations, deserves, may_deserve
@@ -30,17 +34,21 @@ class Scheduler:
         self.blocked: list[Line] = []  # Those that lacked only room when it last ran, best first.
         self._fickle: dict[Line, None] = {}  # Lines whose verdicts expire.
         self._stocker = Stocker()
+        self._pacer = Pacer()
         self._loaded = False
 
     @property
     def alarm(self) -> float | None:
         """When it next wants to run, if nothing happens before."""
-        if self.pool.overdue:
+        lines, resting = self.lines, self._pacer.resting
+        unfinished = (it for cluster, it in lines.intakes.items() if cluster not in resting)
+        if self.pool.overdue or not all(map(lines.is_crowded, unfinished)):
             return 0
         times = [line.shape.expires_at for line in self._fickle if line.shape.expires_at is not None]
-        return min([*times, *(at for at, _ in self.lines.sleepers[:1])], default=None)
+        return min([*times, *resting.values(), *(at for at, _ in self.lines.sleepers[:1])], default=None)
 
     def run(self, step: Step) -> None:
+        self._pacer.begin_round(step.now)
         lifecycle.follow_up(step)
         while True:
             self.catch_up(step)
@@ -69,14 +77,15 @@ class Scheduler:
         waiting, step.waiting = step.waiting, []
         for submission, start, stop in waiting:
             lines.admit(submission, start, stop, step.now)
+        lines.take_in(self._pacer, step.now)
         lines.wake(step.now)
         for line in [it for it in self._fickle if it.shape.is_stale(lines.machines, step.now)]:
             del self._fickle[line]
             lines.hopeful[line] = None
 
-    def matched(self, line: Line, job: Job, now: float) -> Line:
+    def matched(self, line: Line, job: Job, now: float, advance: Callable[[Work], bool] = one_turn) -> Line:
         if line.shape.is_stale(self.lines.machines, now):
-            line.shape.match(JobAd(job), self.lines.machines, now)
+            line.shape.match(JobAd(job), self.lines.machines, now, advance)
             if line.shape.expires_at is not None and line.entries:
                 self._fickle[line] = None
         return line
@@ -142,7 +151,9 @@ class Scheduler:
         if entry is None:
             return None
         if line.shape.is_stale(self.lines.machines, now):
-            self.matched(line, entry.submission.job(entry.ordinal), now)
+            advance = partial(self._pacer.advance, entry.submission.cluster, now=now)
+            if self.matched(line, entry.submission.job(entry.ordinal), now, advance).shape.is_being_matched:
+                return None
         if line.shape.is_hopeless:
             self.lines.hopeful.pop(line, None)
             return None

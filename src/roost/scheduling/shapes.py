@@ -4,18 +4,24 @@ A shape is the values of the attributes that matching can reach, from the job's 
 So the cost of a million waiting jobs is that of their few shapes.
 """
 
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
+
+from msgspec.structs import replace
 
 from roost.classad import Ad, Expr, unparse
+from roost.classad.effort import EFFORT, Allowance
 from roost.classad.types import Value
 from roost.core.ad import Chunk, JobAd
 from roost.core.attempts import PARALLEL_UNIVERSE
+from roost.core.input_limits import MAX_VERDICT_STEPS
 from roost.core.machine import Node, Slot
 from roost.core.reach import Reach, reach
 from roost.scheduling import matching
 from roost.scheduling.matching import Fit, Obstacle
+from roost.scheduling.pacing import Work
 
 FICKLE_S = 1.0  # How long a verdict lasts if it read the clock or a machine's load.
+STEPS_PER_VERDICT = 40  # What it costs to look at a slot, or to judge one, besides evaluation.
 
 
 class Machines:
@@ -60,6 +66,13 @@ class Shape:
         self.wants: list[Want] = []
         self.expires_at: float | None = None
         self._machines: Machines | None = None
+        self._judging: Work | None = None
+        self._is_fickle = False
+
+    @property
+    def is_being_matched(self) -> bool:
+        """Meanwhile it fits nowhere."""
+        return self._judging is not None
 
     @property
     def is_single(self) -> bool:
@@ -73,10 +86,22 @@ class Shape:
     def is_stale(self, machines: Machines, now: float) -> bool:
         return machines is not self._machines or (self.expires_at is not None and now >= self.expires_at)
 
-    def match(self, ad: JobAd, machines: Machines, now: float) -> None:
-        """Judge every slot, with `ad` standing for all jobs of the shape. A lasting verdict is not sought again."""
-        chunks = matching.chunks_of(ad)
-        lasting = self.wants if self.expires_at is None else []
+    def match(self, ad: JobAd, machines: Machines, now: float, advance: Callable[[Work], bool]) -> None:
+        """Judge every slot, with `ad` standing for all jobs of the shape, or go on with that for as long as `advance`
+        will. A lasting verdict is not sought again."""
+        while self.is_stale(machines, now):  # Twice, if the machines have changed since it began.
+            if self._judging is None:
+                self._judging = self._judge(
+                    JobAd(replace(ad.job)), machines, self.wants if self.expires_at is None else []
+                )
+                self.wants, self._machines, self.expires_at = [Want(None, {})], None, None
+            if not advance(self._judging):
+                return
+            self._judging, self.expires_at = None, now + FICKLE_S if self._is_fickle else None
+
+    def _judge(self, ad: JobAd, machines: Machines, lasting: list[Want]) -> Work:
+        with Allowance(MAX_VERDICT_STEPS):
+            chunks = matching.chunks_of(ad)
         known: list[dict[Slot, Fit | Obstacle]] = [{**it.fits, **it.obstacles} for it in lasting] or [
             {} for _ in chunks
         ]
@@ -88,11 +113,21 @@ class Shape:
             fickle = fickle or theirs.volatile or not slot.node.readings.keys().isdisjoint(theirs.mine)
             kind = (key_of(theirs), tuple(slot.total.items()))
             if kind not in by_kind:
-                by_kind[kind] = [matching.assess(ad, chunk, slot) for chunk in chunks]
+                by_kind[kind] = []
+                for chunk in chunks:
+                    with Allowance(MAX_VERDICT_STEPS):
+                        by_kind[kind].append(matching.assess(ad, chunk, slot))
+                    EFFORT.spent += STEPS_PER_VERDICT
+                    yield
             for verdicts, verdict in zip(known, by_kind[kind], strict=True):
                 verdicts[slot] = verdict
-        self.wants = [Want(chunk, {slot: it[slot] for slot in slots}) for chunk, it in zip(chunks, known, strict=True)]
-        self._machines, self.expires_at = machines, now + FICKLE_S if fickle else None
+            EFFORT.spent += STEPS_PER_VERDICT
+            yield
+        with Allowance(MAX_VERDICT_STEPS):
+            pairs = zip(chunks, known, strict=True)
+            self.wants = [Want(chunk, {slot: it[slot] for slot in slots}) for chunk, it in pairs]
+        EFFORT.spent += len(chunks) * len(slots)
+        self._machines, self._is_fickle = machines, fickle
 
 
 def reached_by_matching(ad: JobAd, machines: Machines) -> Reach:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from roost.condor.language.macros import Macros
 
-_FORMAT = r"((?:[^%]|%%)*+)(%[-+ #0]*+\d{0,3}(?:\.\d{0,3})?)[hlL]{0,2}([A-Za-z])((?:[^%]|%%)*+)"
+_FORMAT = r"(?a)((?:[^%]|%%)*+)(%[-+ #0]*+\d{0,3}(?:\.\d{0,3})?)[hlL]{0,2}([A-Za-z])((?:[^%]|%%)*+)"
 
 
 def call(macros: Macros, function: str, body: str) -> str:
