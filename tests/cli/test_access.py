@@ -9,9 +9,13 @@ from pathlib import Path
 
 import pytest
 
+from roost.client.connection import Connection
+from roost.core import attempts
+from roost.core.reports import Ended
+from roost.errors import RefusedError
 from roost.home import Home
 from roost.protocol.token import parse_token
-from tests.support.jobs import runs, start
+from tests.support.jobs import runs, start, submit
 
 
 def test_a_revoked_node_is_cut_off_and_its_job_goes_elsewhere(new_pool, shell_on):
@@ -48,6 +52,35 @@ def test_a_revoked_node_is_cut_off_and_its_job_goes_elsewhere(new_pool, shell_on
     logs = "".join(path.read_text() for path in pool.root.glob("*/logs/*"))
     assert "has revoked the node n2" in logs
     assert [it for it in (token, parse_token(token).secret.hex(), credential) if it in logs] == []
+
+
+def test_a_node_has_no_say_in_anothers_attempt(sh, shared_pool):
+    cluster = int(submit(sh, "job", 'requirements = Machine == "n3"').stdout.partition(".")[0])
+    sh.until(lambda: runs(sh, "job"), "the job to start")
+    task = [cluster, 0, 1, 0]
+    try:
+        for op, more in [("upload", {"kind": "outputs"}), ("download", {"kind": "checkpoint"}), ("fetchinputs", {})]:
+            with pytest.raises(RefusedError, match="that attempt is over"):
+                Connection(Home(shared_pool.home("n2"))).stream(op, task=task, **more)
+        Connection(Home(shared_pool.home("n3"))).stream("upload", task=task, kind="outputs")[1].close()
+    finally:
+        sh("touch job.go; condor_wait jobs.log")
+
+
+def test_a_report_from_the_wrong_node_changes_nothing(core):
+    cluster = core.run()
+    attempts.on_ended(core.step, "stranger", Ended((cluster, 0, 1, 0), core.now, "exited", exit_code=0))
+    assert core.statuses(cluster) == ["RUNNING"]
+    core.end(cluster)
+    assert core.statuses(cluster) == ["COMPLETED"]
+
+
+def test_a_users_text_adds_no_entry_to_the_servers_log(shared_pool):
+    ad = {"Cmd": "/bin/true", "Iwd": "/", "SubmitOnHold": True, "UserLog": "/dev/null/a\nforged entry"}
+    with Connection(Home(shared_pool.home())) as connection:
+        cluster = connection.call("submit", description={"ad": ad})["cluster"]
+        connection.call("act", action="remove", select={"ids": [[cluster, None]]})
+    assert "/dev/null/a forged entry" in (shared_pool.home() / "logs/server.log").read_text()
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to be two users")

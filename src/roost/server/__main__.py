@@ -17,6 +17,7 @@ from functools import cache
 import uvloop
 
 from roost.classad import Ad, parse
+from roost.condor.text import one_line
 from roost.core import administration
 from roost.core.pool import Caller, Site
 from roost.errors import RefusedError, RoostError
@@ -130,8 +131,16 @@ async def _serve(home: Home) -> None:
     os._exit(0)  # Open connections have nothing more to be told, and the store is closed.
 
 
+class _OneLine(logging.Formatter):
+    """Paths and reasons come from users and nodes, and must not be able to add an entry to the log."""
+
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        return one_line(super().formatMessage(record))
+
+
 def main() -> None:
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    logging.basicConfig(level=logging.INFO)
+    logging.root.handlers[0].setFormatter(_OneLine("%(asctime)s %(message)s"))
     logging.raiseExceptions = False  # The log may be on a full disk.
     pin("server", "store", "scheduling", "protocol", "core", "classad")
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)

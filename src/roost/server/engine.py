@@ -9,6 +9,7 @@ import asyncio
 import contextlib
 import logging
 import os
+import sqlite3
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -146,12 +147,19 @@ class Engine:
         while True:
             leases.on_tick(self.step())
             self.commit(receipts_too=True)
-            with contextlib.suppress(RefusedError):  # On a full disk even forgetting has to wait.
-                for _ in range(PRUNINGS_PER_TICK):
-                    if not self.store.history.prune(time.time() - self.pool.site.history_s):
-                        break
-                    await self.give_way()
+            await self._prune()
             await asyncio.sleep(leases.heartbeat_s(self.pool.site) / 2)
+
+    async def _prune(self) -> None:
+        try:
+            for _ in range(PRUNINGS_PER_TICK):
+                if not self.store.history.prune(time.time() - self.pool.site.history_s):
+                    break
+                await self.give_way()
+        except RefusedError:
+            pass  # On a full disk even forgetting has to wait.
+        except sqlite3.Error as error:
+            self._give_up(error)
 
     def _set_alarm(self, now: float) -> None:
         if self._alarm is not None:
