@@ -117,6 +117,8 @@ def try_edits(step: Step, caller: Caller, job: Job, edits: dict[str, Field]) -> 
 
 def edit(step: Step, job: Job, edits: dict[str, Field], *, evaluate: bool = False) -> Result:
     ad, journal = JobAd(job), Journal(step, job)
+    if job.attempt is not None and not ad.flag("Rerunnable", True):
+        job.attempt.outlasts_lease = True
     for name, field in edits.items():
         value, old = read_field(name, field), ad.lookup(name.lower())
         if evaluate and isinstance(value, Expr):

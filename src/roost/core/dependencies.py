@@ -43,6 +43,8 @@ def _verdict(dependency: Dependency, subject: Job | Progress) -> bool | None:
     if any_failure:
         return None if ended < so_far.size else have > 0
     wanted = dependency.count or so_far.size
+    if not wanted:  # It was removed before any of its jobs was born.
+        return dependency.until == "ended"
     if have >= wanted:
         return True
     return False if have + (so_far.size - ended) < wanted else None
@@ -56,7 +58,7 @@ def _subject(pool: Pool, dependency: Dependency, past: Past) -> Job | Progress |
         return submission.progress
     ordinal = submission.template.ordinal_of(dependency.index)
     if ordinal is not None and ordinal >= len(submission.statuses):
-        return Progress(size=1)  # Not born yet.
+        return Progress(size=1, failed=int(ordinal >= submission.progress.size))  # Not born yet, or never to be.
     return pool.find(dependency.cluster, dependency.index) or past(dependency.cluster, dependency.index)
 
 
@@ -96,24 +98,38 @@ def register(pool: Pool, submission: Submission) -> None:
 
 def review(step: Step, job: Job) -> Iterator[tuple[Submission, Dependency]]:
     """The job has started or ended. Free those that waited for this, and yield those that now wait in vain."""
-    pool, cluster = step.pool, job.submission.cluster
-    for waiter in sorted(pool.dependents.get(cluster, ())):
-        submission = pool.submissions.get(waiter)
-        for dependency in submission.progress.waits_on if submission else ():
-            if (
-                submission
-                and dependency.cluster == cluster
-                and not dependency.met
-                and dependency.index in (None, job.index)
-            ):
-                verdict = _verdict(dependency, job.submission.progress if dependency.index is None else job)
-                if verdict:
-                    dependency.met = True
-                    step.submissions[waiter] = submission
-                    if not submission.awaits_others:
-                        step.wake(submission)
-                elif verdict is False:
-                    yield submission, dependency
+    return _review(step, job.submission, lambda index: job if index == job.index else None)
+
+
+def review_unborn(step: Step, submission: Submission) -> Iterator[tuple[Submission, Dependency]]:
+    """The jobs that were yet to be born never will be, and count as removed."""
+
+    def unborn(index: int) -> Progress | None:
+        ordinal = submission.template.ordinal_of(index)
+        return Progress(size=1, failed=1) if ordinal is not None and ordinal >= submission.progress.size else None
+
+    return _review(step, submission, unborn)
+
+
+def _review(
+    step: Step, changed: Submission, news_of: Callable[[int], Job | Progress | None]
+) -> Iterator[tuple[Submission, Dependency]]:
+    pool = step.pool
+    for waiter in sorted(pool.dependents.get(changed.cluster, ())):
+        if (submission := pool.submissions.get(waiter)) is None:
+            continue
+        for dependency in submission.progress.waits_on:
+            if dependency.cluster != changed.cluster or dependency.met:
+                continue
+            subject = changed.progress if dependency.index is None else news_of(dependency.index)
+            verdict = None if subject is None else _verdict(dependency, subject)
+            if verdict:
+                dependency.met = True
+                step.submissions[waiter] = submission
+                if not submission.awaits_others:
+                    step.wake(submission)
+            elif verdict is False:
+                yield submission, dependency
 
 
 def name_of(dependency: Dependency) -> str:

@@ -105,6 +105,7 @@ class Attempt(Struct, omit_defaults=True):
     at: float
     ready: bool = False  # It waits behind another task of its lane, so the job still shows as idle.
     recalled: bool = False
+    outlasts_lease: bool = False  # It began as not rerunnable, so its keeper will not freeze it, whatever was edited.
     concurrency: dict[str, float] = {}
     started: Started | None = None
     stopping: Stopping | None = None

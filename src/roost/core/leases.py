@@ -10,7 +10,7 @@ from roost.core import attempts, lifecycle, policy, verdicts
 from roost.core.ad import JobAd, as_number
 from roost.core.description import Field
 from roost.core.effects import Deliver, HangUp, Tell
-from roost.core.job import Job
+from roost.core.job import Hold, HoldCode, Job
 from roost.core.journal import Journal
 from roost.core.machine import Node, NodeRecord
 from roost.core.notes import Disconnected, Reconnected, ReconnectFailed
@@ -29,9 +29,19 @@ def _lost_after_s(site: Site) -> float:
 
 
 def on_connected(
-    step: Step, name: str, offer: Offer, waiting: list[TaskId], started: list[Started], ended: list[Ended]
+    step: Step,
+    name: str,
+    offer: Offer,
+    waiting: list[TaskId],
+    started: list[Started],
+    ended: list[Ended],
+    *,
+    fresh: bool = False,
 ) -> list[TaskId]:
-    """A worker has said all that it holds. Returns the tasks that it should keep."""
+    """A worker has said all that it holds. Returns the tasks that it should keep.
+
+    A task that it lacks never reached it, unless the worker is `fresh`: then one before it may have had the task.
+    """
     node = step.pool.nodes.get(name) or add_node(step, name)
     was_down = node.down
     node.connected, node.leaving, node.down, node.pause, node.joined_at = True, False, False, None, step.now
@@ -45,7 +55,7 @@ def on_connected(
     held = {*waiting, *(start.task for start in started)}
     for task, job in node.tasks():
         if task not in held:
-            _give_up(step, job, task)
+            _give_up(step, job, task, may_have_run=fresh)
         else:
             step.effects += [Tell(name, order) for order in _standing_orders(job, task)]
             if was_down:
@@ -150,11 +160,15 @@ def _may_be_taken_back(job: Job) -> bool:
     """A job that is not rerunnable is not frozen either, so it may be running still. Only its owner can give it up."""
     attempt = job.attempt
     assert attempt is not None
-    return len(attempt.shares) > 1 or JobAd(job).flag("Rerunnable", True)
+    return len(attempt.shares) > 1 or (JobAd(job).flag("Rerunnable", True) and not attempt.outlasts_lease)
 
 
-def _give_up(step: Step, job: Job, task: TaskId) -> None:
+def _give_up(step: Step, job: Job, task: TaskId, *, may_have_run: bool = True) -> None:
     assert job.attempt is not None
+    in_doubt = may_have_run and not job.attempt.started and job.outcome is None and not job.holds
+    if in_doubt and not JobAd(job).flag("Rerunnable", True):
+        reason = f"{job.attempt.shares[task[3]].node} failed before it could say whether the job had started"
+        job.add_hold(Hold(f"{reason}, and the job is not rerunnable. Release it to run it anyway", HoldCode.EXECUTE))
     attempts.end_task(step, job, Ended(task, step.now, "interrupted" if job.attempt.started else "recalled"))
 
 

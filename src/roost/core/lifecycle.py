@@ -102,6 +102,7 @@ def abandon_unborn(step: Step, submission: Submission) -> None:
     submission.progress.size = submission.progress.born
     step.submissions[submission.cluster] = submission
     step.pool.overdue.pop(submission.cluster, None)
+    step.doomed += dependencies.review_unborn(step, submission)
     close_if_over(step.pool, submission)
 
 

@@ -34,6 +34,7 @@ class Hello(Message):
     waiting: list[TaskId]  # Not started yet, or still fetching inputs.
     started: list[Started]
     ended: list[Ended]
+    fresh: bool = False  # It has been sent no task yet, so it cannot tell what became of those that it lacks.
 
 
 class Reoffer(Message):

@@ -57,10 +57,11 @@ class Line:
         self.key = key
         self.shape = shape
         self.queue = ad.text("JobQueue")
+        self.is_of_one_array = bool(job.submission.progress.max_running)  # Otherwise submissions share the line.
         self.limits: list[tuple[Limit, float]] = [
             (limit, amount)
             for limit, amount in limits.limits_of(job, limits.concurrency_of(ad))
-            if limit[0] != "array" or job.submission.progress.max_running  # Otherwise submissions share the line.
+            if limit[0] != "array" or self.is_of_one_array
         ]
         self.submit_node = job.submission.origin.node
         self.claim = charging.claim_of(ad)
@@ -229,8 +230,8 @@ class Lines:
                 return True
             del self._current[key]
             return False
-        if not _is_open(submission):
-            return False
+        if not _is_open(submission) or entry.line.is_of_one_array != bool(submission.progress.max_running):
+            return False  # An array whose limit was set or lifted has been admitted anew, to another line.
         statuses, recorded, ordinal = submission.statuses, submission.jobs, entry.ordinal
         while statuses[ordinal] != Status.IDLE or ordinal in recorded:
             if (ordinal := next(entry.rest, -1)) < 0:

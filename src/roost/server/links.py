@@ -1,5 +1,7 @@
 """The open links to workers. Messages are gathered, and leave in one write for each node after each commit."""
 
+from itertools import count
+
 from roost.protocol.limits import MAX_UNREAD_BYTES
 from roost.protocol.link import ToWorker
 from roost.server.peer import Peer
@@ -8,14 +10,24 @@ from roost.server.peer import Peer
 class Links:
     def __init__(self) -> None:
         self._peers: dict[str, Peer] = {}
+        self._numbers = count()
+        self._latest: dict[str, int] = {}
         self._outgoing: dict[str, list[ToWorker]] = {}
 
     def __contains__(self, node: str) -> bool:
         return node in self._peers
 
-    def attach(self, node: str, peer: Peer) -> None:
+    def opened(self) -> int:
+        """A number for a connection that is to become a link."""
+        return next(self._numbers)
+
+    def attach(self, node: str, peer: Peer, number: int) -> bool:
+        """False if the node has since made a later link. The network may deliver a Hello long after it was true."""
+        if number < self._latest.get(node, 0):
+            return False
         self.hang_up(node)
-        self._peers[node] = peer
+        self._peers[node], self._latest[node] = peer, number
+        return True
 
     def is_current(self, node: str, peer: Peer) -> bool:
         return self._peers.get(node) is peer

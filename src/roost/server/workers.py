@@ -22,11 +22,15 @@ _NO_NEWS = (link.Heartbeat, link.LogWritten)  # All else comes again in the Hell
 
 
 async def serve_link(engine: Engine, peer: Peer) -> None:
-    name, greeted = peer.caller.node, False
+    name, number, greeted = peer.caller.node, engine.links.opened(), False
     try:
         while line := await peer.read_line():
             for message in _read(line):
                 if isinstance(message, link.Hello):
+                    message.offer = _checked(message.offer)
+                    engine.commit()  # What was meant for the last connection must not reach this one.
+                    if not engine.links.attach(name, peer, number):
+                        return
                     _on_hello(engine, peer, message)
                     greeted = True
                 elif engine.links.is_current(name, peer) and (not engine.standstill or isinstance(message, _NO_NEWS)):
@@ -42,15 +46,12 @@ async def serve_link(engine: Engine, peer: Peer) -> None:
 
 def _on_hello(engine: Engine, peer: Peer, hello: link.Hello) -> None:
     name, site = peer.caller.node, engine.pool.site
-    offer = _checked(hello.offer)
-    engine.commit()  # What was meant for the last connection must not reach this one.
-    engine.links.attach(name, peer)
     step = engine.step()
     _name_strangers(engine, name, hello)
     if engine.standstill:  # Its news cannot be stored, so it is taken to hold just what the store says.
         stored = engine.pool.nodes[name].tasks() if name in engine.pool.nodes else []
         hello.waiting, hello.started, hello.ended = [task for task, _ in stored], [], []
-    keep = leases.on_connected(step, name, offer, hello.waiting, hello.started, hello.ended)
+    keep = leases.on_connected(step, name, hello.offer, hello.waiting, hello.started, hello.ended, fresh=hello.fresh)
     node = engine.pool.nodes[name]
     node.pid, node.release = hello.pid, hello.release
     leases.on_readings(step, node, hello.readings)

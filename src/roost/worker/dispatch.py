@@ -86,6 +86,7 @@ class Dispatcher:
         self.keepers: dict[str, KeeperRecord] = {}
         self.welcome: Welcome | None = None  # Of the present link.
         self.linked = self.leaving = False
+        self._fresh = True
         self._new_name = new_name
         self._lanes: dict[int, KeeperRecord] = {}
         self._idle: list[KeeperRecord] = []  # The most recently used is last.
@@ -110,7 +111,7 @@ class Dispatcher:
         waiting = [task for task, record in live.items() if not record.started]
         started = [record.started for record in live.values() if record.started]
         ended = [record.ended for record in self.tasks.values() if record.ended]
-        self._tell(Hello(pid, release, offer, readings, waiting, started, ended))
+        self._tell(Hello(pid, release, offer, readings, waiting, started, ended, fresh=self._fresh))
         if self.leaving:
             self._tell(Goodbye())
 
@@ -195,6 +196,7 @@ class Dispatcher:
     # Tasks
 
     def _start(self, start: Start, wall_time: float) -> None:
+        self._fresh = False
         if start.task in self.tasks:
             return
         owner, keeper = start.launch.owner, self._lanes.get(start.lane)
@@ -360,7 +362,10 @@ class Dispatcher:
                 self._deliveries.pop(result.task, None)
             elif not isinstance(result, Listed):
                 self._batches.discard(result.batch)
-            self._tell(result)
+            # Our Hello makes the server ask again. Were this answer to cross that, the old outputs would be written a
+            # second time, over whatever the job's end has set going.
+            if self.welcome:
+                self._tell(result)
 
     def on_helper_gone(self, owner: str) -> None:
         """The server repeats what is unanswered after every reconnection, so we have one."""

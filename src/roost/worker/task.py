@@ -218,14 +218,14 @@ class Task:
             if self._visits:
                 self._visits.hang_up_terminals()
             self._thaw(now)
-        if now < self._kill_at:
-            return self._kill_at
+        if now < self._kill_at:  # Its grace may be longer than the lease.
+            return min(self._kill_at, self._follow_freezes(now))
         self._family.signal(signal.SIGKILL)
         return now + 1
 
     def _follow_freezes(self, now: float) -> float:
         lease_until = self._keeper.lease_until if self.launch.rerunnable else NEVER
-        if self._wants_frozen or lease_until <= now:
+        if (self._wants_frozen and not self._cause) or lease_until <= now:
             if self._frozen_at is None:
                 self._frozen_at = now
                 self._family.freeze()
