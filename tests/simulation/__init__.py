@@ -1,3 +1,1 @@
-import pytest
-
-pytest.register_assert_rewrite("tests.simulation.invariants")
+"""The seeded simulation of a whole pool: see docs/simulation.md."""

@@ -1,174 +1,164 @@
-"""A whole pool in one process, repeatable from a seed: the real core, scheduler, store and worker logic, with a pretend
-clock, network and programs, and with faults between any two steps."""
+"""A whole pool in one process, repeatable from a seed: a while of faults and meddling, then peace until all is done.
 
+Each seed has only some kinds of fault. With all at once, the drastic ones would hide what the mild ones can do.
+"""
+
+import contextlib
+import gc
+import logging
+import os
+import tempfile
+import time
+from collections import Counter
 from random import Random
+from unittest.mock import patch
 
-from roost.core import attempts, effects, leases
-from roost.core.reports import Ended, Started
-from roost.protocol import link
-from roost.server.launching import Launcher
-from tests.simulation import invariants, users
+from roost.classad import values
+from roost.core import births
+from roost.core.pool import Site
+from roost.store.store import Store
+from tests.simulation import faults, invariants, keeper, server
 from tests.simulation.machine import Machine
-from tests.support.core import Core, offer
+from tests.simulation.timeline import Timeline
+from tests.simulation.users import Users
+from tests.support.core import OWNER
+
+STORM_S = 80
+DRAINED_WITHIN_S = 900
 
 
-class World:
+class World(logging.Handler):
     def __init__(self, seed):
+        super().__init__(logging.WARNING)
         self.random = Random(seed)
-        self.core = Core(down_after_s=6, lease_s=20, concurrency_limits={"licence": 2})
-        self.launcher = Launcher(self.core.pool)
-        self.heartbeat_s = leases.heartbeat_s(self.core.site)
-        self.faulty = True
-        self.accepted = []
-        self.tasks_started = set()
-        self.machines = {}
-        self.machines = {name: Machine(self, name, offer(FileSystemDomain=name)) for name in ("n1", "n2", "n3")}
-        self._posted = {}
+        self.counts = Counter()
+        self.timeline = Timeline()
+        self.nature = self.timeline.process  # It does whatever no process of the pool does.
+        self.site = Site(
+            name="n1", node="n1", owner=OWNER.user, down_after_s=9, lease_s=24, concurrency_limits={"licence": 2}
+        )
+        self.witness = invariants.Witness(self)
+        self.users = Users(self)
+        self.disk_full_until = 0.0  # The store's.
+        self.stormy = True
+        self._faults = self.random.sample(list(faults.WEIGHTS), self.random.randint(2, len(faults.WEIGHTS)))
+        self._possible = {}  # For each mishap, whether this seed has it.
 
-    @property
-    def now(self):
-        return self.core.now
+    def live(self):
+        """Raises AssertionError, or whatever the code under test raised, if a promise is broken."""
+        with tempfile.TemporaryDirectory(prefix="roost-simulation-") as self.folder, self._pretending():
+            os.mkdir(spool := f"{self.folder}/spool")
+            self.spool, self.store = spool, Store(":memory:", self.site)
+            self.machines = {name: Machine(self, name, cpus) for name, cpus in (("n1", 2), ("n2", 2), ("n3", 3))}
+            self.server = server.Server(self)
+            try:
+                self.timeline.run_for(1)
+                self._storm()
+                self._drain()
+                self.witness.close_the_case()
+            finally:
+                self._end()
+        return self
 
-    def happens(self, chance):
-        return self.faulty and self.random.random() < chance
+    def happens(self, mishap, chance):
+        if mishap not in self._possible:
+            self._possible[mishap] = self.random.random() < 0.7
+        if happens := self.stormy and self._possible[mishap] and self.random.random() < chance:
+            self.counts[mishap] += 1
+            self.timeline.process.say(mishap)
+        return happens
 
-    def duration_s(self, task):
-        """A submission's jobs are mostly alike, so that short ones are held ready."""
-        return Random(task[0] if self.random.random() < 0.9 else task[1]).choice([0.002, 0.002, 0.2, 3, 30])
+    def tempt_fate(self, moment, machine, chance):
+        """A fault may strike this machine at once, since chance alone would seldom find so short a moment."""
+        if self.happens(f"a fault strikes as {moment}", chance):
+            self.nature.later(0, self._strike, machine)
 
-    def run(self, steps):
-        def some_machine():
-            return self.random.choice(list(self.machines.values()))
+    def some_machine(self):
+        return self.random.choice(list(self.machines.values()))
 
-        deeds = {
-            lambda: self.pass_time(self.random.choice([0.01, 0.01, 0.1, 1, 2])): 60,
-            lambda: self.hear(some_machine()): 120,
-            lambda: some_machine().receive(): 120,
-            lambda: some_machine().dial(): 30,
-            self.commit: 120,
-            lambda: users.submit(self): 8,
-            lambda: users.meddle(self): 15,
-            lambda: users.manage(self): 2,
-            lambda: users.patrol(self): 3,
-            lambda: users.clear_the_way(self): 2,
-            self.crash_server: 1,
-            lambda: some_machine().hang_up(): 2,
-            lambda: some_machine().restart_worker(): 1,
-            lambda: some_machine().reboot(): 0.5,
-            lambda: (it := some_machine()).keepers and it.kill_keeper(self.random.choice(list(it.keepers))): 0.5,
-            lambda: setattr(some_machine(), "cut_off", self.random.random() < 0.4): 2,
-        }
-        for deed in self.random.choices(list(deeds), list(deeds.values()), k=steps):
-            deed()
+    def local_delay_s(self):
+        return self.random.choice([0.00005, 0.0005, 0.005])
 
-    def heal_and_drain(self):
-        self.faulty = False
-        for round_ in range(5000):
-            for machine in self.machines.values():
-                machine.cut_off = False
-                machine.dial()
-                while machine.outbound or machine.inbound:
-                    self.hear(machine)
-                    self.commit()
-                    machine.receive()
-            if round_ % 5 == 0:
-                users.clear_the_way(self)
-            self.commit()
-            if not self.core.pool.submissions and not any(it.worker.tasks for it in self.machines.values()):
+    def disk_is_full(self):
+        return self.timeline.now < self.disk_full_until
+
+    def fail(self, error):
+        """For errors that the server's own handlers would otherwise swallow."""
+
+        def raise_it():
+            raise error
+
+        self.nature.later(0, raise_it)
+
+    def emit(self, record):
+        if record.exc_info and self.server.alive:
+            self.fail(record.exc_info[1])
+
+    def _strike(self, machine=None):
+        (fault,) = self.random.choices(self._faults, [faults.WEIGHTS[it] for it in self._faults])
+        machine = machine or self.some_machine()
+        self.nature.say(fault.__name__, machine.name)
+        if name := fault(self, machine):
+            self.counts[f"fault: {name}"] += 1
+
+    def _storm(self):
+        random, users = self.random, self.users
+        deeds = {self._strike: 12, users.submit: 12, users.meddle: 24, users.manage: 2, users.clear_the_way: 6}
+        for deed in (deed for deed, times in deeds.items() for _ in range(times)):
+            # They bunch together, so that one falls within the few milliseconds for which another is under way.
+            self.nature.later(random.randrange(0, STORM_S, 2) + random.expovariate(random.choice([1, 200])), deed)
+        self.timeline.run_for(STORM_S + 4)
+
+    def _drain(self):
+        self.stormy, self.server.fate = False, None
+        if self.server.host.clock_error_s < 0:  # Otherwise a job that was to start in ten seconds would wait a day.
+            self.server.host.clock_error_s = 0
+        for _ in range(DRAINED_WITHIN_S // 4):
+            self.users.clear_the_way()
+            self.timeline.run_for(4)
+            if not (unfinished := self._unfinished()):
                 return
-            self.pass_time(1)
-        raise AssertionError(f"these never finished: {invariants.snapshot(self.core.pool)['submissions']}")
+        raise AssertionError(f"it never finishes: {unfinished}")
 
-    def pass_time(self, seconds):
-        self.commit()
-        self.core.pass_time(seconds)
-        for machine in self.machines.values():
-            machine.work(seconds)
-        leases.on_tick(self.core.step)
-        invariants.no_job_runs_twice_at_once(self.machines.values())
+    def _unfinished(self):
+        machines = self.machines.values()
+        return (
+            {cluster: it.present() for cluster, it in self.store.pool.submissions.items()}
+            or self.users.unanswered
+            or [it.name for it in machines if not (it.worker.alive and it.worker.node.welcome)]
+            or [task for it in machines for task in it.worker.node.tasks]
+            or not self.server.alive
+            or self.server.engine.standstill
+            or self.store.outbox.waiting()
+        )
 
-    # The server's part, without its sockets
+    def _end(self):
+        self.server.die()
+        self.server.bury()
+        for process in [process for machine in self.machines.values() for process in machine.keepers.values()]:
+            process.die()
+        self.store.close()
 
-    def crash_server(self):
-        self.core.restart()
-        self.launcher, self._posted = Launcher(self.core.pool), {}
-        for machine in self.machines.values():
-            machine.hang_up()
-
-    def hear(self, machine):
-        if machine.cut_off or not machine.outbound:
-            return
-        for message in machine.outbound.pop(0):
-            if isinstance(message, link.Hello):
-                self._greet(machine, message)
-            elif machine.greeted:
-                self._hear(machine, message)
-
-    def _greet(self, machine, hello):
-        self.commit(may_crash=False)
-        if machine.worker.linked:
-            keep = leases.on_connected(
-                self.core.step, machine.name, hello.offer, hello.waiting, hello.started, hello.ended
-            )
-            machine.greeted = True
-            self._post(machine.name, link.Welcome(machine.name, self.heartbeat_s, self.core.site.lease_s, keep))
-
-    def _hear(self, machine, message):
-        step = self.core.step
-        leases.on_heard(step, step.pool.nodes[machine.name])
-        match message:
-            case Started():
-                attempts.on_started(step, machine.name, message)
-            case Ended():
-                attempts.on_ended(step, machine.name, message)
-            case link.Delivered(task, trouble):
-                attempts.on_delivered(step, machine.name, task, trouble)
-            case link.Heartbeat():
-                self._post(machine.name, link.Renew())
-
-    def commit(self, may_crash=True):
-        core = self.core
-        new = [it.cluster for it in core.step.new_submissions]
-        done = core.commit()
-        self.accepted += new
-        invariants.nothing_is_booked_twice(core.pool)
-        if self.happens(0.02):
-            invariants.the_store_equals_memory(core)
-        if may_crash and done and self.happens(0.01):
-            self.crash_server()
-            return
-        for effect in done:
-            self._carry_out(effect)
-        posted, self._posted = self._posted, {}
-        for name, messages in posted.items():
-            self.machines[name].inbound.append(messages)
-
-    def _carry_out(self, effect):
-        if isinstance(effect, effects.HangUp):
-            self.machines[effect.node].hang_up()
-        elif isinstance(effect, effects.Tell):
-            self._post(effect.node, effect.order)
-        elif isinstance(effect, effects.Begin | effects.Deliver) and (addressed := self.launcher.message(effect)):
-            self._post(*addressed)
-
-    def _post(self, name, message):
-        if self.machines[name].greeted:
-            self._posted.setdefault(name, []).append(message)
-
-    # What the machines tell us
-
-    def on_hung_up(self, machine):
-        if machine.greeted:
-            machine.greeted = False
-            self._posted.pop(machine.name, None)
-            if node := self.core.pool.nodes.get(machine.name):
-                leases.on_disconnected(node)
-
-    def on_started(self, task):
-        assert task not in self.tasks_started, "an attempt's number was used twice"
-        self.tasks_started.add(task)
-
-    def on_delivery(self, chore, trouble):
-        job = self.core.pool.find(*chore.task[:2])
-        assert chore.archive == repr(chore.task).encode()
-        assert job is None or job.attempts == chore.task[2], "a stale attempt delivered its outputs"
+    @contextlib.contextmanager
+    def _pretending(self):
+        timeline, log = self.timeline, logging.getLogger("roost")
+        stand_ins = [
+            (time, "time", timeline.date),
+            (time, "time_ns", lambda: int(timeline.date() * 1e9)),
+            (time, "monotonic", lambda: timeline.now),
+            (values, "_clock", timeline.date),
+            (os, "fsync", lambda descriptor: None),
+            (os, "fdatasync", lambda descriptor: None),
+            (births, "SLICE", self.random.choice([4, births.SLICE])),
+            (log, "handlers", [self]),
+            (log, "propagate", False),
+            *server.stand_ins(self),
+            *keeper.stand_ins(timeline),
+        ]
+        with contextlib.ExitStack() as stack:
+            for stand_in in stand_ins:
+                stack.enter_context(patch.object(*stand_in))
+            # The pool keeps a program's pace by a weak reference, so collection must not come at will.
+            gc.disable()
+            stack.callback(gc.enable)
+            yield

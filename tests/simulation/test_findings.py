@@ -1,0 +1,92 @@
+"""Bugs that the simulation brought to light, each cut down to its few steps."""
+
+import pytest
+
+from roost.core import actions, leases, lifecycle
+from roost.core.description import Dependency
+from roost.core.reports import Offer
+from roost.protocol.launch import Outputs
+from roost.protocol.link import Deliver, Delivered, Welcome
+from roost.server.links import Links
+from roost.worker.dispatch import Dispatcher
+from tests.simulation.world import World
+from tests.support.core import offer
+
+
+def test_a_job_made_rerunnable_while_it_runs_is_not_taken_from_a_silent_node(core):
+    cluster = core.run(Rerunnable=False)
+    started = core.start(cluster)
+    actions.edit(core.step, core.job(cluster), {"Rerunnable": True})
+    core.tick(5000)
+    assert core.connect(started=[started]) == [started.task]
+
+
+@pytest.mark.parametrize(("until", "fate"), [("succeeded", "REMOVED"), ("ended", "RUNNING")])
+def test_nobody_waits_for_ever_on_a_job_that_was_removed_before_it_was_born(core, until, fate):
+    array = core.run(5, limits={"max_materialize": 1})
+    early = core.run(after=[Dependency(until, array, 4)])
+    lifecycle.abandon_unborn(core.step, core.pool.submissions[array])
+    core.connect("n2")
+    late = core.run(after=[Dependency(until, array, 4)])
+    assert core.statuses(early) == core.statuses(late) == [fate]
+
+
+def test_a_hello_that_was_overtaken_by_a_later_link_is_not_believed():
+    links, old_peer, new_peer = Links(), object(), object()
+    old, new = links.opened(), links.opened()
+    assert links.attach("n1", new_peer, new)
+    assert not links.attach("n1", old_peer, old)
+    assert links.is_current("n1", new_peer)
+
+
+def test_a_job_that_is_slow_to_stop_is_frozen_when_the_lease_ends():
+    class Story(World):
+        def _storm(self):
+            ad = {"Cmd": "/bin/endless", "Arguments": "stubborn", "JobMaxVacateTime": 100, "UserLog": "/log"}
+            self.users.send_submission({"ad": ad})
+            self.timeline.run_for(1)
+            self.users.act([(1, 0)], action="vacate")
+            self.timeline.run_for(1)
+            next(it for it in self.machines.values() if it.keepers).worker.freeze_for(60)
+            self.timeline.run_for(60)
+
+    story = Story(0)
+    story.stormy = False
+    counts = story.live().counts
+    assert (counts["event: Executing"], counts["a program is frozen"]) == (2, 1)
+
+
+def test_an_answer_does_not_cross_the_servers_second_request_to_deliver():
+    node, order = Dispatcher("", str), Deliver((1, 0, 1, 0), "me", Outputs("/"), b"")
+    node.on_server([order], 0, 0)
+    node.on_linked(0, 1, "", Offer([], {}), {})
+    node.take()
+    node.on_helper([Delivered(order.task)])
+    assert node.take().server == []
+    node.on_server([Welcome("n1", 5, 600, []), order], 0, 0)
+    node.on_helper([Delivered(order.task)])
+    assert node.take().server == [Delivered(order.task)]
+
+
+@pytest.mark.parametrize(("rebooted", "fate"), [(True, "HELD"), (False, "RUNNING")])
+def test_a_job_that_is_not_rerunnable_and_may_have_started_is_held(core, rebooted, fate):
+    cluster = core.run(Rerunnable=False)
+    leases.on_connected(core.step, "n1", offer(), [], [], [], fresh=rebooted)
+    core.commit()
+    assert core.statuses(cluster) == [fate]
+
+
+def test_lifting_an_arrays_limit_starts_no_job_twice(core):
+    cluster = core.run(4, limits={"max_running": 1})
+    core.connect("n2", offer(cpus=8))
+    core.end(cluster, 0)
+    actions.edit(core.step, core.job(cluster, 1), {"ArrayLimit": 0})
+    core.end(cluster, 1)
+    assert [core.job(cluster, index).attempts for index in range(4)] == [1, 1, 1, 1]
+
+
+def test_a_limit_that_is_set_later_holds_back_an_arrays_waiting_jobs(core):
+    cluster = core.run(6)
+    actions.edit(core.step, core.job(cluster), {"ArrayLimit": 2})
+    core.connect("n2", offer(cpus=8))
+    assert core.statuses(cluster).count("RUNNING") == 2
