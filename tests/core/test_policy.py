@@ -84,3 +84,17 @@ def test_the_success_exit_code_draws_no_mail_about_errors(core):
     cluster = core.run(2, MailOn="fail", JobSuccessExitCode=3)
     effects = core.end(cluster, 0, code=3) + core.end(cluster, 1, code=0)
     assert [it.job.index for it in effects if isinstance(it, Notify)] == [1]
+
+
+def test_holds_are_counted_by_reason_across_a_restart(core):
+    cluster = core.run(PeriodicRelease=expr("NumHoldsByReason.TransferInputError < 2"))
+    for status in ("RUNNING", "HELD"):
+        core.end(cluster, cause="trouble", trouble=Trouble("input", 2, "not there"))
+        patrol(core, 1)
+        assert core.statuses(cluster) == [status]
+    core.restart()
+    assert dict(core.get(cluster, "NumHoldsByReason").items()) == {"TransferInputError": 2}
+
+
+def test_a_scheduled_job_shows_its_next_time(core):
+    assert core.get(core.run(CronMinute="*"), "DeferralTime") == core.now + 60

@@ -10,7 +10,7 @@ from roost.classad import ERROR, UNDEFINED, Ad, Expr, display, is_true
 from roost.classad.types import Scope, Value
 from roost.classad.wire import from_wire
 from roost.core import cron
-from roost.core.job import Hold, Job, LastRun
+from roost.core.job import Hold, HoldCode, Job, LastRun
 from roost.core.reach import reach
 from roost.core.reports import Usage
 
@@ -18,6 +18,32 @@ Reader = Callable[[Job], Value | Expr | None]
 
 # The live attributes that a submission may give a first value.
 ESTIMABLE = frozenset({"memoryusage", "imagesize", "diskusage"})
+
+_HOLD_LABELS: dict[int, str] = {
+    HoldCode.USER: "UserRequest",
+    HoldCode.POLICY: "JobPolicy",
+    HoldCode.EXECUTE: "FailedToCreateProcess",
+    HoldCode.STDOUT: "UnableToOpenOutput",
+    HoldCode.STDIN: "UnableToOpenInput",
+    HoldCode.OUTPUT: "TransferOutputError",
+    HoldCode.INPUT: "TransferInputError",
+    HoldCode.DIRECTORY: "IwdError",
+    HoldCode.MISSED_START: "MissedDeferredExecutionTime",
+    HoldCode.SYSTEM_POLICY: "SystemPolicy",
+    HoldCode.MEMORY: "JobOutOfResources",
+    HoldCode.JOB_DURATION: "JobDurationExceeded",
+    HoldCode.EXECUTE_DURATION: "JobExecuteExceeded",
+}
+
+
+def _holds_by_reason(job: Job) -> Ad | None:
+    counts = job.hold_counts
+    return Ad((_HOLD_LABELS.get(code, "Unspecified"), count) for code, count in counts.items()) if counts else None
+
+
+def _next_cron_time(job: Job) -> int | None:
+    ad = JobAd(job)
+    return int(at) if job.wants_to_run and ad.schedule() and math.isfinite(at := ad.not_before()) else None
 
 
 def _of_hold(read: Callable[[Hold], Value]) -> Reader:
@@ -106,7 +132,8 @@ LIVE: dict[str, Reader] = {
     "HoldReason": _of_hold(lambda hold: hold.reason),
     "HoldReasonCode": _of_hold(lambda hold: int(hold.code)),
     "HoldReasonSubCode": _of_hold(lambda hold: hold.subcode),
-    "NumHolds": lambda job: job.hold_count or None,
+    "NumHolds": lambda job: sum(job.hold_counts.values()) if job.hold_counts else None,
+    "NumHoldsByReason": _holds_by_reason,
     "LastHoldReason": _of_last_hold(lambda hold: hold.reason),
     "LastHoldReasonCode": _of_last_hold(lambda hold: int(hold.code)),
     "LastHoldReasonSubCode": _of_last_hold(lambda hold: hold.subcode),
@@ -156,6 +183,7 @@ LIVE: dict[str, Reader] = {
 
 DEFAULTS: dict[str, Reader] = {
     "FileSystemDomain": lambda job: job.submission.origin.filesystem_domain,
+    "DeferralTime": _next_cron_time,
     "IsArray": lambda job: job.submission.template.size > 1,
     "JobUniverse": lambda job: 5,
     "JobPrio": lambda job: 0,
@@ -248,7 +276,7 @@ class JobAd:
                 return cron.next_time(schedule, self.job.entered_at)
             except ValueError:  # Submission refuses such a schedule, but an edit may bring one.
                 return math.inf
-        return self.number("DeferralTime") or 0
+        return (self.number("DeferralTime") or 0) if self.states("DeferralTime") else 0
 
 
 class Chunk:

@@ -257,7 +257,7 @@ class Job(Struct, omit_defaults=True, eq=False):
     first_started_at: float | None = None
     starts: int = 0
     completions: int = 0
-    hold_count: int = 0
+    hold_counts: dict[int, int] | None = None  # By code.
     last_hold: Hold | None = None
     release_reason: str | None = None
     wall_s: float = 0
@@ -303,7 +303,9 @@ class Job(Struct, omit_defaults=True, eq=False):
         return (self.submission.cluster, self.index, self.attempts, rank)
 
     def add_hold(self, hold: Hold, kind: HoldKind = "user") -> None:
-        self.hold_count += not self.holds
+        if not self.holds:
+            counts = self.hold_counts = self.hold_counts or {}
+            counts[int(hold.code)] = counts.get(hold.code, 0) + 1
         self.holds = {**(self.holds or {}), kind: hold}
 
     def mark_removed(self, reason: str) -> None:

@@ -78,7 +78,7 @@ class Launcher:
         assert attempt is not None
         share, node = attempt.shares[rank], self._pool.nodes[attempt.shares[rank].node]
         lane = (node.slots[0] if node.slots else None, share.where, rank, *share.resources.items())
-        fresh = not (job.edits or job.starts or job.hold_count) and job.layer.part.count > 1
+        fresh = not (job.edits or job.starts or job.hold_counts) and job.layer.part.count > 1
         shared = (self._shared.get(job.layer) or self._shared.setdefault(job.layer, _Shared(job))) if fresh else None
         launch = shared.launches.get(lane) if shared else None
         if launch is None:
