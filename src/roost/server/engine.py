@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator
 from typing import NoReturn
 
 from roost.core import effects, leases
+from roost.core.job import Origin
 from roost.core.pool import Step
 from roost.errors import RefusedError
 from roost.protocol import link
@@ -167,6 +168,10 @@ class Engine:
         at = self.scheduler.alarm
         self._alarm = None if at is None else self._loop.call_later(min(max(at - now, 0.001), 3600), self.step)
 
+    def _ask_for_inputs(self, origin: Origin, message: link.Start | link.Deliver) -> None:
+        if isinstance(message, link.Start) and (inputs := message.launch.inputs) and inputs.has_files:
+            self.links.post(origin.node, link.ListInputs(message.task, origin.owner, inputs))
+
     def _carry_out(self, effect: effects.Effect) -> None:
         match effect:
             case effects.DropSpooled() | effects.DropCheckpoint() | effects.DiscardFolder() if (
@@ -178,6 +183,7 @@ class Engine:
             case effects.Begin() | effects.Deliver():
                 if addressed := self.launcher.message(effect):
                     self.links.post(*addressed)
+                    self._ask_for_inputs(effect.job.submission.origin, addressed[1])
             case effects.Notify(job, event):
                 self.links.post(job.submission.origin.node, mail.compose(job, event))
             case effects.DropSpooled(task):

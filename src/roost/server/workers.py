@@ -81,6 +81,8 @@ def _on_message(engine: Engine, step: Step, node: Node, message: link.FromWorker
             engine.logs.on_written(node.name, message)
         case link.Delivered(task, trouble):
             attempts.on_delivered(step, node.name, task, trouble)
+        case link.Listed():
+            _pass_on(engine, node, message)
         case link.Measured(task, usage):
             attempts.on_measured(step, node.name, task, usage)
         case link.Heartbeat(readings):
@@ -90,6 +92,15 @@ def _on_message(engine: Engine, step: Step, node: Node, message: link.FromWorker
             leases.on_offered(step, node, _checked(offer))
         case link.Goodbye():
             node.leaving = True
+
+
+def _pass_on(engine: Engine, sender: Node, listed: link.Listed) -> None:
+    """Only a job's own submit node has a say in its inputs."""
+    cluster, index, number, rank = listed.task
+    job = engine.pool.find(cluster, index)
+    if job and job.attempt and job.attempts == number and job.submission.origin.node == sender.name:
+        for share in job.attempt.shares[rank : rank + 1]:
+            engine.links.post(share.node, listed)
 
 
 def _checked(offer: Offer) -> Offer:
