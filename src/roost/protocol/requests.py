@@ -172,15 +172,24 @@ class Configure(Request):
     values: dict[str, Any] = {}
 
 
+class Grant(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Whom a node of a shared pool may speak for. With none of these, it only runs jobs."""
+
+    user: str | None = None
+    all_users: bool = False  # But root.
+    manager: bool = False  # Those it speaks for keep their offices, and its root is the pool's.
+
+
 class Invite(Request):
     """Gives `token`."""
 
     lifetime_s: Natural | None = 7 * 86400  # None: for ever.
+    grant: Grant = Grant()
 
 
 class Access(Request):
     """Gives `invitations` (`id`, `state`, `made_by`, `made_at`, `expires_at`) and the `nodes` that have joined (`name`,
-    `state`, `invitation`, `address`, `joined_at`)."""
+    `state`, `invitation`, `address`, `joined_at`). Both have `speaks_for`, in words."""
 
 
 class Revoke(Request):

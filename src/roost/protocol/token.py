@@ -23,6 +23,7 @@ class Token(Struct, array_like=True):
     addresses: list[str]
     fingerprint: bytes  # SHA-256 of the server's certificate.
     secret: bytes
+    shared: bool = False  # If so, a node that root starts serves all of its machine's users.
 
     def __str__(self) -> str:
         body = msgspec.msgpack.encode(self)

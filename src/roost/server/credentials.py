@@ -15,10 +15,12 @@ import msgspec
 from msgspec import Struct
 
 from roost.errors import RefusedError, quote
+from roost.protocol.requests import Grant
 from roost.store.vault import Vault
 
 NEW_TOKEN = "run `roost invite` on the server for a new one"
 JOIN_AGAIN = "run `roost invite` on the server, and `roost join` here"
+NO_GRANT = Grant()
 
 _INVITATIONS = "door/invitation/"
 _MEMBERS = "door/node/"
@@ -30,6 +32,7 @@ class Invitation(Struct):
     made_at: float
     expires_at: float | None
     revoked: bool = False
+    grant: Grant = NO_GRANT
 
     @property
     def state(self) -> Literal["open", "expired", "revoked"]:
@@ -51,11 +54,12 @@ class Credentials:
     def __init__(self, vault: Vault) -> None:
         self._vault = vault
 
-    def invite(self, made_by: str, lifetime_s: float | None) -> bytes:
+    def invite(self, made_by: str, lifetime_s: float | None, grant: Grant = NO_GRANT) -> bytes:
         """Gives the new invitation's secret."""
         secret, now = os.urandom(16), time.time()
         digest = _hash(secret.hex())
-        invitation = Invitation(digest[:12], made_by, now, None if lifetime_s is None else now + lifetime_s)
+        expires_at = None if lifetime_s is None else now + lifetime_s
+        invitation = Invitation(digest[:12], made_by, now, expires_at, grant=grant)
         self._put(_INVITATIONS + digest, invitation)
         return secret
 

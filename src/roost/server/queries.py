@@ -32,7 +32,7 @@ def jobs(engine: Engine, caller: Caller, request: requests.Jobs, result: Result)
         candidates = selector.finished(request.oldest_first)
     left = request.limit
     for job in candidates:
-        view = JobView(engine, job)
+        view = JobView(engine, caller, job)
         if left == 0 or (request.until and is_last(view)):
             break
         if selector.accepts(job):
@@ -67,7 +67,7 @@ def batches(engine: Engine, caller: Caller, request: requests.Batches, result: R
                 "counts": dict(counts),
                 "first": first.index,
                 "last": last,
-                "values": cut(JobView(engine, first)),
+                "values": cut(JobView(engine, caller, first)),
             }
     result["missing"] = selector.missing
 
@@ -96,7 +96,8 @@ def explain(engine: Engine, caller: Caller, request: requests.Explain, result: R
             yield NO_ROW
             continue
         row = analysis(engine.scheduler, job, time.time())
-        yield row | {"attributes": wire_ad(row["attributes"].items())}
+        view = JobView(engine, caller, job)
+        yield row | {"attributes": wire_ad(it for it in row["attributes"].items() if not view.hides(it[0].lower()))}
         if not (left := left - 1):
             break
     result["missing"] = selector.missing

@@ -101,7 +101,7 @@ class Selector:
             self._found.update(it for it in ((cluster, None), (cluster, index)) if it[1] in self._wanted[cluster])
 
     def _passes(self, job: Job) -> bool:
-        return self._test(JobView(self._engine, job))
+        return self._test(JobView(self._engine, self._caller, job))
 
     def _queued(self, submission: Submission) -> Iterator[Job]:
         """A constraint that cannot tell untouched jobs apart is tried on only one of them."""

@@ -8,9 +8,11 @@ from roost.classad import UNDEFINED, ClassAdSyntaxError, Expr, is_true, parse
 from roost.classad.effort import Allowance
 from roost.classad.types import Scope, Value
 from roost.classad.wire import to_wire
+from roost.core import rights
 from roost.core.ad import JobAd
 from roost.core.description import Dependency
 from roost.core.job import Job
+from roost.core.pool import Caller
 from roost.errors import RefusedError
 from roost.protocol.limits import MAX_ROW_STEPS
 from roost.scheduling.explanation import why_waiting
@@ -27,12 +29,16 @@ class Listable(Scope, Protocol):
 
 
 class JobView:
-    """A job's ad, with the attributes that take the rest of the pool to work out."""
+    """A job's ad as one caller sees it, with the attributes that take the rest of the pool to work out.
 
-    __slots__ = ("_ad", "_engine", "_why")
+    Constraints and columns are evaluated in the view, so what it hides cannot be probed either.
+    """
 
-    def __init__(self, engine: Engine, job: Job) -> None:
+    __slots__ = ("_ad", "_caller", "_engine", "_why")
+
+    def __init__(self, engine: Engine, caller: Caller, job: Job) -> None:
         self._engine = engine
+        self._caller = caller
         self._ad = JobAd(job)
         self._why: tuple[str, str] | None = None
 
@@ -63,10 +69,13 @@ class JobView:
                 return job.submission.progress.expected or None
             case "faileddependency":
                 return None if job.failed_dependency is None else self._entry(job.failed_dependency)
-        return self._ad.lookup(name)
+        return None if self.hides(name) else self._ad.lookup(name)
+
+    def hides(self, name: str) -> bool:
+        return name in rights.PRIVATE and not rights.may_act_as_owner(self._engine.pool, self._caller, self._ad.job)
 
     def items(self) -> Iterator[tuple[str, Value | Expr]]:
-        yield from self._ad.items()
+        yield from (item for item in self._ad.items() if not self.hides(item[0].lower()))
         for name in ("ServerTime", "DependsOn", "Dependents", "ExpectedDependencies", "FailedDependency"):
             if (value := self.lookup(name.lower())) is not None:
                 yield name, value

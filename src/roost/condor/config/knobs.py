@@ -37,6 +37,8 @@ FIELDS: dict[str, tuple[str, Callable[[Configuration], object]]] = {
     "execute": ("STARTD", machine.execute),
     "filesystem_domain": ("STARTD", lambda config: config.text("FILESYSTEM_DOMAIN")),
     "uid_domain": ("STARTD", lambda config: config.text("UID_DOMAIN")),
+    "trust_uid_domain": ("STARTER", lambda config: config.truth("TRUST_UID_DOMAIN", False) or None),
+    "fallback_user": ("STARTER", lambda config: config.text("NOBODY_SLOT_USER") or config.text("SLOT1_USER")),
     "attributes": ("STARTD", policy.attributes),
     "system_policy": ("SCHEDD", policy.system_policy),
     "concurrency_limits": ("NEGOTIATOR", policy.concurrency_limits),
@@ -80,7 +82,14 @@ KNOBS = (
     Knob("EXECUTE", DIFFERENT, "execute",
          "The folder for jobs' scratch folders. It is made if need be; if it cannot be, the node's home serves."),
     Knob("FILESYSTEM_DOMAIN", SUPPORTED, "filesystem_domain", "Machines with the same one share their files."),
-    Knob("UID_DOMAIN", SUPPORTED, "uid_domain", "Published as UidDomain, and part of users' names."),
+    Knob("UID_DOMAIN", DIFFERENT, "uid_domain",
+         "In a shared pool, jobs from the same domain run as their owners, and others as nobody. A node that sets "
+         "none has the server's."),
+    Knob("TRUST_UID_DOMAIN", SUPPORTED, "trust_uid_domain", "Believe a submit node whose name is not in its domain."),
+    Knob("NOBODY_SLOT_USER SLOT<N>_USER", DIFFERENT, "fallback_user",
+         "The account in place of nobody. That of slot 1 serves for all slots."),
+    Knob("SOFT_UID_DOMAIN", ABSENT, "", "A job runs only where its owner has an account."),
+    Knob("QUEUE_SUPER_USERS", ABSENT, "", "Name managers with: qmgr -c 'set server managers += NAME@*'."),
     Knob("STARTD_ATTRS STARTD_EXPRS", SUPPORTED, "attributes",
          "Macros to publish in the machine's ad. SLOT<N>_<name> gives one slot a value of its own."),
     Knob("SLOT<N>_STARTD_ATTRS SLOT_TYPE_<N>_STARTD_ATTRS", DIFFERENT, "attributes", "The same, for every slot."),
@@ -117,7 +126,7 @@ KNOBS = (
          "STARTD_JOB_ATTRS STARTD_JOB_EXPRS STARTD_SLOT_ATTRS", ABSENT, "",
          "There are no hooks, and jobs run as they were submitted."),
     Knob("JOB_RENICE_INCREMENT ASSIGN_CPU_AFFINITY ENFORCE_CPU_AFFINITY CGROUP_* BASE_CGROUP MOUNT_UNDER_SCRATCH "
-         "USE_PID_NAMESPACES STARTD_ENFORCE_DISK_LIMITS RESERVED_DISK SLOT<N>_USER SLOT<N>_EXECUTE DOCKER DOCKER_* "
+         "USE_PID_NAMESPACES STARTD_ENFORCE_DISK_LIMITS RESERVED_DISK SLOT<N>_EXECUTE DOCKER DOCKER_* "
          "SINGULARITY SINGULARITY_*", ABSENT, "", "Jobs are not confined in these ways."),
     Knob("DISK RESERVED_SWAP LVM_* ENCRYPT_EXECUTE_DIRECTORY NO_JOB_NETWORKING PER_JOB_NAMESPACES DISABLE_SETUID "
          "MOUNT_PRIVATE_DEV_SHM DISABLE_SWAP_FOR_JOB SLOT<N>_CPU_AFFINITY SCHED_UNIV_RENICE_INCREMENT LOCAL_UNIV* "
@@ -144,7 +153,7 @@ KNOBS = (
 
     Knob("FLOCK_*", NO_EFFECT, "", "All of a pool's machines share one queue, and jobs go to no other pool."),
     Knob("ALLOW_* DENY_* HOSTALLOW_* HOSTDENY_* SEC_* AUTH_* GSI_* KERBEROS_* CERTIFICATE_MAPFILE TRUST_* "
-         "SOFT_UID_DOMAIN QUEUE_SUPER_USERS QUEUE_ALL_USERS_TRUSTED CONDOR_IDS STARTER_ALLOW_RUNAS_OWNER "
+         "QUEUE_ALL_USERS_TRUSTED CONDOR_IDS STARTER_ALLOW_RUNAS_OWNER "
          "LEGACY_ALLOW_SEMANTICS CREDD_* CRED_* SETTABLE_ATTRS_* ENABLE_*_CONFIG DISCARD_SESSION_KEYRING_ON_STARTUP",
          NO_EFFECT, "", "Machines join by invitation, traffic is encrypted, and the kernel says who a user is."),
     Knob("RELEASE_DIR LOCAL_DIR BIN SBIN LIB LIBEXEC INCLUDE SHARE ETC RUN LOG LOCK SPOOL HISTORY MAIL SENDMAIL "
