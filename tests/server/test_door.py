@@ -50,9 +50,9 @@ class Head:
         return asyncio.run_coroutine_threadsafe(coroutine, self.loop).result(60)
 
     def open(self, listen="127.0.0.1:0"):
-        async def accept(sock, member, is_worker):
+        async def accept(sock, member, login):
             sock.settimeout(30)
-            self.callers.append((sock, member.name, is_worker))
+            self.callers.append((sock, member.name, login.is_worker))
 
         self.door = self.run(open_door(None, Settings(name="head", listen=listen), self.vault, accept))
 

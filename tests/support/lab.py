@@ -87,6 +87,16 @@ class Login(Shell):
     def out(self, command):
         return self(command).stdout.strip()
 
+    def submit(self, *lines):
+        """Gives the id of a job with these lines in its submit file."""
+        return self("condor_submit -terse -", stdin="\n".join([*lines, "queue\n"])).stdout.split()[0]
+
+    def run_script(self, script, *lines):
+        """Gives the output of a job that runs this shell script."""
+        self.write("job.sh", f"#!/bin/sh\n{script}\n", executable=True)
+        self(f"condor_wait log {self.submit('executable = job.sh', 'output = out', 'log = log', *lines)}")
+        return self.read("out").strip()
+
     def refused(self, command):
         """What a command that must fail says."""
         done = self(command, check=False)

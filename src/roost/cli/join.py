@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from roost.cli import node
+from roost.cli import node, sharing
 from roost.cli.gather import SERVER_ONLY, Flags, gather
 from roost.cli.up import announce, bring_up, merge_flags, settle, warn
 from roost.client.command import hint, read_text
@@ -21,24 +21,39 @@ from roost.client.connection import Connection
 from roost.client.starting import PYTHON, is_supervised
 from roost.errors import InputError, RoostError
 from roost.home import Home, write_atomically
+from roost.protocol.requests import Grant
 from roost.protocol.token import TOKEN_LIMIT, Membership, Token, load_membership, parse_token
 from roost.settings import load_settings, split_address
 
 
 def invite(arguments: Namespace) -> int:
     home = Home.current()
-    if not home.joined and not (home.used and load_settings(home).listen):
+    if not (home.joined or home.shared or (home.used and load_settings(home).listen)):
         raise RoostError(
             "this pool does not listen for other machines",
             fix="run `roost up --listen 0.0.0.0:7667`, or any other port, and then `roost invite` again",
         )
+    if arguments.all_users and arguments.user is not None:
+        raise InputError("give either --all-users or --user")
+    grant = Grant(arguments.user, arguments.all_users, arguments.manager)
     with Connection(home) as connection:
-        token = connection.call("invite", lifetime_s=arguments.expires)["token"]
+        token = connection.call("invite", lifetime_s=arguments.expires, grant=msgspec.to_builtins(grant))["token"]
     print(token)
-    hint("On each new machine, run `roost join -` and paste this. Whoever has it can run jobs as you.")
+    if parse_token(token).shared:
+        hint(f"On each new machine, run `sudo roost join -` and paste this. {_consequence(grant)}")
+    else:
+        hint("On each new machine, run `roost join -` and paste this. Whoever has it can run jobs as you.")
     if all(address.startswith(("127.", "[::1]", "localhost:")) for address in parse_token(token).addresses):
         hint("The pool listens only on this machine. For others: roost up --listen 0.0.0.0:PORT")
     return 0
+
+
+def _consequence(grant: Grant) -> str:
+    if grant.manager:
+        return "Whoever has it can manage the pool, and so act as any user."
+    if grant.all_users or grant.user:
+        return f"Whoever has it can run jobs as {grant.user or 'any user but root'}."
+    return "Such a node runs jobs, but nobody can submit there or use MPI from it: for that, add --all-users."
 
 
 def join(arguments: Namespace) -> int:
@@ -47,7 +62,7 @@ def join(arguments: Namespace) -> int:
     token = parse_token(_read_token() if arguments.token == "-" else arguments.token)
     if arguments.via is not None:
         split_address(arguments.via)
-    home = Home.current()
+    home = sharing.home_to_share() if token.shared and os.geteuid() == 0 else Home.current()
     with node.in_charge(home):
         nodes = enter(home, merge_flags(home, arguments), token, [arguments.via] if arguments.via else token.addresses)
     if arguments.foreground and arguments.token != "-":  # Or the token would stay in the list of processes.
@@ -79,6 +94,9 @@ def enter(home: Home, flags: Flags, token: Token, addresses: list[str]) -> dict[
     flags = {key: value for key, value in flags.items() if key not in SERVER_ONLY}
     settings = gather(home, flags, joined=True, warn=warn)
     membership = Membership(settings.name, addresses, token.fingerprint, _credential(home, token.fingerprint))
+    if home.shared and not token.shared:
+        fix = "set ROOST_HOME to another folder for the new node"
+        raise InputError(f"the token is for a personal pool, and {home.path} is a shared home", fix=fix)
     again = _is_member(home, membership)
     if not again and is_supervised(home):
         _check_may_leave(home)
@@ -88,8 +106,9 @@ def enter(home: Home, flags: Flags, token: Token, addresses: list[str]) -> dict[
             warn("stopped the empty pool that was running in this home")
         node.remember(home, flags, settings)
     write_atomically(home.membership, msgspec.json.encode(membership))
-    node.restart(home, "relay")
-    return bring_up(home, flags, settings)
+    with sharing.opened(home, warn, wanted=token.shared and os.geteuid() == 0):
+        node.restart(home, "relay")
+        return bring_up(home, flags, settings)
 
 
 def _read_token() -> str:

@@ -95,7 +95,7 @@ SUBCOMMANDS = (
             *NODE_OPTIONS,
             Option("--listen", "let other machines join here; port 0 picks one and keeps it", metavar="HOST:PORT"),
             Option("--store", "keep the queue in sqlite:///PATH instead of the home", metavar="URL"),
-            Option("--shared", argparse.SUPPRESS, action="store_true"),
+            Option("--shared", "serve every user of this machine, for good; takes root", action="store_true"),
         ),
     ),
     Subcommand("down", "up:down", "Stop all that runs on this node. Interrupted jobs go back to the queue."),
@@ -113,6 +113,9 @@ SUBCOMMANDS = (
                 default="7d",
                 metavar="TIME",
             ),
+            Option("--all-users", "in a shared pool: the node may speak for any user but root", action="store_true"),
+            Option("--user", "in a shared pool: the node may speak for this user", metavar="NAME"),
+            Option("--manager", "in a shared pool: root and managers have their rights there", action="store_true"),
         ),
     ),
     Subcommand(

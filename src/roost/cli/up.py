@@ -17,7 +17,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from roost.cli import node
+from roost.cli import node, sharing
 from roost.cli.gather import FLAG_NAMES, SERVER_ONLY, Flags, MustJoinError, gather, remembered_flags
 from roost.cli.processes import wait_until
 from roost.client.command import hint
@@ -32,10 +32,10 @@ REOFFER_S = 2
 
 
 def up(arguments: Namespace) -> int:
-    home = Home.current()
-    if arguments.shared:
-        raise InputError("--shared is not supported by this release: a pool serves the user who started it")
-    with node.in_charge(home):
+    home = sharing.home_to_share() if arguments.shared else Home.current()
+    if arguments.shared and home.joined and not home.shared:
+        raise InputError("this node has joined a pool for one user", fix="a node is shared if root joins a shared pool")
+    with node.in_charge(home), sharing.opened(home, warn, wanted=arguments.shared):
         flags = merge_flags(home, arguments)
         if home.joined and (wrong := [key for key in flags if key in SERVER_ONLY]):
             raise InputError(f"--{FLAG_NAMES[wrong[0]]} is for a pool's server, and this node has joined another's")
@@ -72,6 +72,7 @@ def reconfig(_: Namespace) -> int:
     with node.in_charge(home):
         flags = remembered_flags(home)
         print(summary(home, settle(home, flags | choose_source(home, flags, keep_variables=True).as_flags())))
+        node.reread_settings(home)  # Accounts and mounts may have changed where no setting has.
     return 0
 
 

@@ -107,6 +107,9 @@ def check_edits(edits: dict[str, Field]) -> None:
 
 def try_edits(step: Step, caller: Caller, job: Job, edits: dict[str, Field]) -> None:
     """Refuse edits that would leave the job unreadable, or outside its queue's limits."""
+    if not all(field is None or isinstance(field, int | float) for field in edits.values()):
+        allowed = rights.may_act_as_owner(step.pool, caller, job)
+        rights.require(allowed, "a job's owner or a manager", "set anything but its numbers")
     trial = replace(job)
     for name, field in edits.items():
         trial.edit(name, field)

@@ -37,6 +37,7 @@ def prepare(step: Step, caller: Caller, key: str, description: Description, clus
 
 def _prepare(step: Step, caller: Caller, key: str, description: Description, cluster: int | None) -> Submission:
     pool = step.pool
+    rights.check_may_submit(pool, caller)
     node = pool.nodes.get(caller.node)
     offer = node.record.offer if node else None
     rights.require(offer is None or offer.may_submit, "a node that is set up to submit", "submit jobs")

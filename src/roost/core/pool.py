@@ -22,6 +22,7 @@ from roost.core.rules import PoolRules, Queue
 from roost.errors import RefusedError, quote
 
 Limit = tuple[str, ...]  # A kind, such as "queue", and the names that say which one.
+GUEST = " (guest)"  # Ends the name of a caller for whom their node may not speak, so that they own nothing.
 
 
 class Site(Struct, kw_only=True):
@@ -30,6 +31,8 @@ class Site(Struct, kw_only=True):
     name: str  # The server's short name, which job ids carry.
     node: str
     owner: str
+    shared: bool = False  # It serves every user, and its owner is root.
+    allow_root_jobs: bool = False
     down_after_s: float = 30
     lease_s: float = 600
     history_s: float = 365 * 86400
@@ -45,6 +48,7 @@ class Caller(Struct, frozen=True):
     user: str
     node: str
     groups: tuple[str, ...] = ()  # The primary one first.
+    may_manage: bool = True  # Through a relay, the rights of managers and operators take a grant.
 
 
 class Ledger(Struct):

@@ -1,9 +1,13 @@
-"""Who may do what."""
+"""Who may do what.
+
+Everyone may look at the queue. A job's owner and the managers may change it and see its private side. Operators may
+hold, remove and resize jobs, but nothing they do can choose what a job runs, since that would be acting as its owner.
+"""
 
 from fnmatch import fnmatchcase
 
 from roost.core.job import Job
-from roost.core.pool import Caller, Pool
+from roost.core.pool import GUEST, Caller, Pool
 from roost.errors import RefusedError
 
 # The attributes that may hold a user's secrets. `qsub -v` puts variables among its arguments.
@@ -20,11 +24,15 @@ def listed(patterns: list[str], names: tuple[str, ...], host: str = "") -> bool:
 
 
 def is_manager(pool: Pool, caller: Caller) -> bool:
-    return caller.user == pool.site.owner or listed(pool.ledger.rules.managers, (caller.user,), caller.node)
+    return _holds_office(caller, pool.ledger.rules.managers) or (caller.may_manage and caller.user == pool.site.owner)
 
 
 def is_operator(pool: Pool, caller: Caller) -> bool:
-    return is_manager(pool, caller) or listed(pool.ledger.rules.operators, (caller.user,), caller.node)
+    return is_manager(pool, caller) or _holds_office(caller, pool.ledger.rules.operators)
+
+
+def _holds_office(caller: Caller, patterns: list[str]) -> bool:
+    return caller.may_manage and listed(patterns, (caller.user,), caller.node)
 
 
 def may_act_as_owner(pool: Pool, caller: Caller, job: Job) -> bool:
@@ -33,6 +41,21 @@ def may_act_as_owner(pool: Pool, caller: Caller, job: Job) -> bool:
 
 def may_change(pool: Pool, caller: Caller, job: Job) -> bool:
     return caller.user == job.submission.origin.owner or is_operator(pool, caller)
+
+
+def check_may_submit(pool: Pool, caller: Caller) -> None:
+    if caller.user.endswith(GUEST):
+        raise RefusedError(
+            "denied",
+            f"the node {caller.node} may not submit jobs for {caller.user.removesuffix(GUEST)}",
+            fix="submit on another node, or have it join again with a token from `roost invite --all-users`",
+        )
+    if pool.site.shared and caller.user == pool.site.owner and not pool.site.allow_root_jobs:
+        raise RefusedError(
+            "denied",
+            "submitting jobs as root is not allowed in a shared pool",
+            fix="submit as an ordinary user, or set allow_root_jobs = true in the server's roost.toml",
+        )
 
 
 def require(allowed: bool, who: str, deed: str) -> None:

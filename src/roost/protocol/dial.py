@@ -6,6 +6,7 @@ try every address that the token lists: whoever else answers at one learns nothi
 
 import asyncio
 import errno
+import json
 import socket
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
@@ -25,6 +26,7 @@ TUNNEL_PATH = "/roost/tunnel"
 VERSION_HEADER = "Roost-Version"
 NODE_HEADER = "Roost-Node"
 WORKER_HEADER = "Roost-Worker"  # The caller is the relay's own user.
+USER_HEADER = "Roost-User"  # A JSON list: the caller's name, and then their groups.
 INVITATION_HEADER = "Roost-Invitation"
 HOST_HEADER = "Roost-Host"
 # A refusal travels in headers, since the body of a refused WebSocket handshake cannot be read.
@@ -32,6 +34,7 @@ CODE_HEADER = "Roost-Code"
 CAUSE_HEADER = "Roost-Cause"
 FIX_HEADER = "Roost-Fix"
 
+USER_HEADER_LIMIT = 8000  # What aiohttp takes, less the name.
 DIAL_S = 6.0
 HEAD_START_S = 0.25  # For each address, before the next is tried as well.
 
@@ -64,8 +67,12 @@ class Dialler:
         )
         response.release()
 
-    async def tunnel(self, *, is_worker: bool) -> aiohttp.ClientWebSocketResponse:
-        headers = {WORKER_HEADER: "yes"} if is_worker else {}
+    async def tunnel(
+        self, *, is_worker: bool, user: str = "", groups: tuple[str, ...] = ()
+    ) -> aiohttp.ClientWebSocketResponse:
+        while len(names := json.dumps([user, *groups])) > USER_HEADER_LIMIT:
+            groups = groups[: len(groups) * 9 // 10]  # Groups matter only to the access lists of queues.
+        headers = {USER_HEADER: names} | ({WORKER_HEADER: "yes"} if is_worker else {})
         return await self._race(
             lambda url: self._session.ws_connect(url + TUNNEL_PATH, headers=headers, max_msg_size=MESSAGE_LIMIT)
         )

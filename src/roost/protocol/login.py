@@ -15,8 +15,12 @@ _CREDENTIALS = struct.Struct("iII")  # struct ucred: pid, uid, gid.
 
 class Login(Struct, frozen=True):
     name: str
-    groups: tuple[str, ...] = ()  # The primary one first.
+    groups: tuple[str, ...] = ()  # The primary one first. Empty for a user who has no account.
     is_worker: bool = False  # It is the user who runs the node.
+
+
+def is_name(text: str) -> bool:
+    return 0 < len(text) <= 256 and text.isprintable() and text == text.strip()
 
 
 async def login_of(sock: socket.socket) -> Login:

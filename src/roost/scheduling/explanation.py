@@ -17,7 +17,7 @@ from roost.core.job import Job, Share, Status
 from roost.core.machine import Slot, shortage
 from roost.core.pool import Limit, Pool
 from roost.core.reach import reach
-from roost.scheduling import matching, placement
+from roost.scheduling import barriers, matching, placement
 from roost.scheduling.lines import Line, turn_of
 from roost.scheduling.matching import Obstacle, TooSmall, Unmet, Unreadable, Unwilling
 from roost.scheduling.ranking import rank_of
@@ -60,6 +60,8 @@ def why_waiting(scheduler: Scheduler, job: Job, now: float) -> tuple[str, str] |
 
 def why_hopeless(scheduler: Scheduler, line: Line) -> str:
     """Why no machines that the pool knows could run a matched line, or "" if some could."""
+    if barrier := line.shape.barrier:
+        return f"It runs where it was submitted, and {barriers.describe(barrier, line.submit_node)}"
     if line.shape.slotless or line.shape.is_being_matched:
         return ""
     if not scheduler.lines.machines.slots:
@@ -82,7 +84,10 @@ def why_infeasible(scheduler: Scheduler, job: Job, now: float) -> str:
         trial.edit("Chunks", to_wire([chunk.without("Memory") for chunk in chunks]))
     if not scheduler.lines.machines.slots:
         return ""
-    return why_hopeless(scheduler, scheduler.matched(scheduler.lines.line_of(trial), trial, now))
+    line = scheduler.matched(scheduler.lines.line_of(trial), trial, now)
+    if any(isinstance(it, barriers.Barrier) for want in line.shape.wants for it in want.obstacles.values()):
+        return ""  # The machines exist, and the job can wait for an account on them.
+    return why_hopeless(scheduler, line)
 
 
 def analysis(scheduler: Scheduler, job: Job, now: float) -> dict[str, Any]:
@@ -138,6 +143,11 @@ def _describe(want: Want, obstacle: Obstacle, slots: int) -> str:
             return f"its {attribute} is not a number"
         case Unwilling():
             return f"it is not accepted by the START expression of {some}"
+        case _:
+            names = list(dict.fromkeys(slot.node.name for slot, it in want.obstacles.items() if it == obstacle))
+            return barriers.describe(
+                obstacle, ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
+            )
 
 
 def _why_gated(pool: Pool, gate: Limit) -> tuple[str, str]:

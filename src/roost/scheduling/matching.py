@@ -14,6 +14,7 @@ from roost.classad.types import Scope, Value
 from roost.core.ad import Chunk, JobAd, as_number
 from roost.core.machine import Slot, shortage
 from roost.core.reports import Resources
+from roost.scheduling.barriers import Barrier
 
 MEMORY_STEP_MB = 128
 SLOTLESS_UNIVERSES = (7, 12)
@@ -55,7 +56,7 @@ class Unwilling(Struct, frozen=True):
     """The slot's START expression is not true of the job."""
 
 
-Obstacle = Unmet | TooSmall | Unreadable | Unwilling
+Obstacle = Barrier | Unmet | TooSmall | Unreadable | Unwilling
 
 
 def roots(ad: JobAd) -> list[str]:

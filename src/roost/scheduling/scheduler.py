@@ -67,7 +67,7 @@ class Scheduler:
         lines = self.lines
         if step.machines_changed or not self._loaded:
             machines = Machines(self.pool.nodes.values())
-            if machines.reads != lines.machines.reads or not self._loaded:  # Shapes mean something else now.
+            if machines.meaning != lines.machines.meaning or not self._loaded:  # Shapes mean something else now.
                 lines = self.lines = Lines(self.pool, machines)
                 self._fickle.clear()
                 step.waiting = [(it, 0, len(it.statuses)) for it in self.pool.submissions.values()]

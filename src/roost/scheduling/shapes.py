@@ -17,6 +17,7 @@ from roost.core.input_limits import MAX_VERDICT_STEPS
 from roost.core.machine import Node, Slot
 from roost.core.reach import Reach, reach
 from roost.scheduling import matching
+from roost.scheduling.barriers import Barrier, Barriers
 from roost.scheduling.matching import Fit, Obstacle
 from roost.scheduling.pacing import Work
 
@@ -27,10 +28,12 @@ STEPS_PER_VERDICT = 40  # What it costs to look at a slot, or to judge one, besi
 class Machines:
     """The slots of the pool at one moment, and what their expressions read from jobs."""
 
-    def __init__(self, nodes: Iterable[Node]) -> None:
+    def __init__(self, nodes: Collection[Node]) -> None:
+        self.barriers = Barriers(nodes)
         self.slots = [slot for node in sorted(nodes, key=lambda node: node.name) for slot in node.slots]
         expressions = {expression for slot in self.slots for expression in slot.expressions}
         self.reads = frozenset(name for it in expressions for where, name in it.references if where != "my")
+        self.meaning = (self.reads, self.barriers.borders)  # Shapes made under another cannot be compared.
         self.ranked = [slot for slot in self.slots if slot.expressions and isinstance(slot.lookup("rank"), Expr)]
 
 
@@ -64,6 +67,8 @@ class Shape:
         self.placement = ad.text("Placement", "free").lower()
         self.exclusive = ad.flag("Exclusive")
         self.wants: list[Want] = []
+        self.barrier: Barrier | None = None  # For a slotless job: on its submit node.
+        self._verdicts: list[dict[Slot, Fit | Obstacle]] = []  # For each want, as they are before barriers.
         self.expires_at: float | None = None
         self._machines: Machines | None = None
         self._judging: Work | None = None
@@ -81,7 +86,7 @@ class Shape:
     @property
     def is_hopeless(self) -> bool:
         """No machine that the pool has will do, however long the job waits."""
-        return not self.slotless and not all(want.fits for want in self.wants)
+        return self.barrier is not None if self.slotless else not all(want.fits for want in self.wants)
 
     def is_stale(self, machines: Machines, now: float) -> bool:
         return machines is not self._machines or (self.expires_at is not None and now >= self.expires_at)
@@ -91,20 +96,17 @@ class Shape:
         will. A lasting verdict is not sought again."""
         while self.is_stale(machines, now):  # Twice, if the machines have changed since it began.
             if self._judging is None:
-                self._judging = self._judge(
-                    JobAd(replace(ad.job)), machines, self.wants if self.expires_at is None else []
-                )
+                lasting = self._verdicts if self.expires_at is None else []
+                self._judging = self._judge(JobAd(replace(ad.job)), machines, lasting)
                 self.wants, self._machines, self.expires_at = [Want(None, {})], None, None
             if not advance(self._judging):
                 return
             self._judging, self.expires_at = None, now + FICKLE_S if self._is_fickle else None
 
-    def _judge(self, ad: JobAd, machines: Machines, lasting: list[Want]) -> Work:
+    def _judge(self, ad: JobAd, machines: Machines, lasting: list[dict[Slot, Fit | Obstacle]]) -> Work:
         with Allowance(MAX_VERDICT_STEPS):
             chunks = matching.chunks_of(ad)
-        known: list[dict[Slot, Fit | Obstacle]] = [{**it.fits, **it.obstacles} for it in lasting] or [
-            {} for _ in chunks
-        ]
+        known = lasting or [{} for _ in chunks]
         slots = [] if self.slotless else machines.slots
         fickle = self.reached.volatile
         by_kind: dict[Hashable, list[Fit | Obstacle]] = {}
@@ -123,15 +125,28 @@ class Shape:
                 verdicts[slot] = verdict
             EFFORT.spent += STEPS_PER_VERDICT
             yield
+        self._verdicts = [{slot: it[slot] for slot in slots} for it in known]
         with Allowance(MAX_VERDICT_STEPS):
-            pairs = zip(chunks, known, strict=True)
-            self.wants = [Want(chunk, {slot: it[slot] for slot in slots}) for chunk, it in pairs]
+            barred = machines.barriers.against(ad)
+            self.wants = [Want(chunk, _behind(barred, it)) for chunk, it in zip(chunks, self._verdicts, strict=True)]
+        if self.slotless:
+            self.barrier = next((it for node, it in barred.items() if node.name == ad.job.submission.origin.node), None)
         EFFORT.spent += len(chunks) * len(slots)
         self._machines, self._is_fickle = machines, fickle
 
 
+def _behind(barred: dict[Node, Barrier], verdicts: dict[Slot, Fit | Obstacle]) -> dict[Slot, Fit | Obstacle]:
+    """A barrier is the reason only where nothing else is."""
+    if not barred:
+        return verdicts
+    return {slot: barred.get(slot.node, it) if isinstance(it, Fit) else it for slot, it in verdicts.items()}
+
+
 def reached_by_matching(ad: JobAd, machines: Machines) -> Reach:
-    return reach(ad, (*matching.roots(ad), *machines.reads))
+    reached = reach(ad, (*matching.roots(ad), *machines.reads))
+    if region := machines.barriers.region(ad):
+        reached.mine.setdefault("iwd", region)  # Not the folder itself, or each would make a shape.
+    return reached
 
 
 def key_of(reached: Reach) -> Hashable:

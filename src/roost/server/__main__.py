@@ -3,16 +3,14 @@
 import asyncio
 import contextlib
 import gc
-import grp
 import logging
 import os
-import pwd
 import resource
 import signal
 import socket
-import struct
 import sys
-from functools import cache
+from collections.abc import Callable
+from functools import partial
 
 import uvloop
 
@@ -22,7 +20,9 @@ from roost.core import administration
 from roost.core.pool import Caller, Site
 from roost.errors import RefusedError, RoostError
 from roost.home import BACKLOG, Home, listen_unix
+from roost.protocol.login import Login, login_of, own_login
 from roost.protocol.pinning import pin
+from roost.server import callers
 from roost.server.credentials import Member
 from roost.server.desk import Desk
 from roost.server.engine import Engine
@@ -39,8 +39,9 @@ CANNOT_START = 78  # EX_CONFIG, which tells the supervisor not to try again.
 class Server:
     def __init__(self, home: Home) -> None:
         self._home = home
+        self._shared = home.shared and os.geteuid() == 0
         self._settings = settings = load_settings(home)
-        self._store = Store(store_path(home, settings), _site(settings))
+        self._store = Store(store_path(home, settings), _site(settings, self._shared))
         spool = Spool(home.archives)
         spool.tidy(self._store.pool)
         self._engine = Engine(self._store, spool)
@@ -60,7 +61,7 @@ class Server:
         gc.set_threshold(20_000, 20, 100)
         async with asyncio.TaskGroup() as group:
             duties = [group.create_task(patrol(engine)), group.create_task(engine.keep_time())]
-            sock = listen_unix(self._home.socket)
+            sock = listen_unix(self._home.socket, self._home.socket_mode)
             listener = await asyncio.start_unix_server(self._accept_local, sock=sock, limit=CHUNK, backlog=BACKLOG)
             await stop.wait()
             listener.close()
@@ -72,48 +73,40 @@ class Server:
 
     def _reconfigure(self) -> None:
         self._settings = self._desk.settings = load_settings(self._home)
-        self._engine.pool.site = _site(self._settings)
+        self._engine.pool.site = _site(self._settings, self._shared)
         if self._desk.door is not None:
             self._desk.door.reconfigure(self._settings)
         administration.recall_ready(self._engine.step())
 
     async def _accept_local(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        credentials = writer.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
-        _, uid, _ = struct.unpack("iII", credentials)
-        peer = Peer(reader, writer, _owner_on(self._settings.name), is_worker=True)
-        await self._serve_owner(peer, is_owner=uid == os.geteuid())
+        login = await login_of(writer.get_extra_info("socket"))
+        await self._serve(reader, writer, login, partial(callers.local, self._engine.pool.site))
 
-    async def _accept_remote(self, sock: socket.socket, member: Member, is_worker: bool) -> None:
+    async def _accept_remote(self, sock: socket.socket, member: Member, login: Login) -> None:
         reader, writer = await asyncio.open_unix_connection(sock=sock, limit=CHUNK)
-        await self._serve_owner(Peer(reader, writer, _owner_on(member.name), is_worker), is_owner=is_worker)
+        identify = partial(callers.relayed, self._engine.pool.site, own_login(), member.name, member.invitation.grant)
+        await self._serve(reader, writer, login, identify)
 
-    async def _serve_owner(self, peer: Peer, *, is_owner: bool) -> None:
-        """On each node, the owner is whoever started that node."""
-        if is_owner:
-            await self._desk.serve(peer)
+    async def _serve(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, login: Login, who: Callable[[Login], Caller]
+    ) -> None:
+        try:
+            caller = who(login)
+        except RefusedError as error:
+            with contextlib.closing(writer), contextlib.suppress(ConnectionError):
+                await reader.read(CHUNK)
+                await Peer(reader, writer, Caller("", ""), is_worker=False).refuse(error)
         else:
-            cause = f"this pool is {peer.caller.user}'s own"
-            with contextlib.closing(peer.writer), contextlib.suppress(ConnectionError):
-                await peer.reader.read(CHUNK)
-                await peer.refuse(RefusedError("denied", cause, fix="unset ROOST_HOME to use a pool of your own"))
+            await self._desk.serve(Peer(reader, writer, caller, login.is_worker, login.name))
 
 
-@cache
-def _owner_on(node: str) -> Caller:
-    """A personal pool serves one user, whatever their login is on each node."""
-    uid, gid = os.geteuid(), os.getegid()
-    try:
-        user = pwd.getpwuid(uid).pw_name
-        return Caller(user, node, tuple(grp.getgrgid(it).gr_name for it in dict.fromkeys([gid, *os.getgroups()])))
-    except KeyError:  # Containers often run as a user with no name.
-        return Caller(next((it.pw_name for it in pwd.getpwall() if it.pw_uid == uid), str(uid)), node, (str(gid),))
-
-
-def _site(settings: Settings) -> Site:
+def _site(settings: Settings, shared: bool) -> Site:
     return Site(
         name=settings.name.partition(".")[0],
         node=settings.name,
-        owner=_owner_on(settings.name).user,
+        owner=own_login().name,
+        shared=shared,
+        allow_root_jobs=settings.allow_root_jobs,
         down_after_s=settings.down_after_s,
         lease_s=settings.lease_s,
         history_s=settings.history_days * 86400,

@@ -4,10 +4,11 @@ import logging
 from typing import TYPE_CHECKING
 
 from roost.core import leases, rights
-from roost.core.pool import Caller
-from roost.errors import RefusedError
+from roost.core.pool import Caller, Site
+from roost.errors import RefusedError, quote
 from roost.protocol import requests
-from roost.server.credentials import Credentials
+from roost.protocol.login import is_name
+from roost.server.credentials import NO_GRANT, Credentials
 from roost.server.engine import Engine
 from roost.server.queries import Result
 
@@ -22,7 +23,22 @@ def invite(engine: Engine, door: "Door | None", caller: Caller, request: request
     if door is None:
         fix = "run `roost up --listen 0.0.0.0:7667` on the server first"
         raise RefusedError("wrong_state", "this pool does not listen for other machines", fix=fix)
-    return {"token": door.token(door.credentials.invite(caller.user, request.lifetime_s))}
+    site, grant = engine.pool.site, request.grant
+    if not site.shared and grant != NO_GRANT:
+        fix = "leave out --user, --all-users and --manager, which are for shared pools"
+        raise RefusedError("invalid", "the nodes of a personal pool speak for its owner", fix=fix)
+    if grant.user is not None and (grant.user == site.owner or not is_name(grant.user)):
+        fix = "name an ordinary user; --manager lets a node speak for root"
+        raise RefusedError("invalid", f"a node cannot be invited for {quote(grant.user)}", fix=fix)
+    secret = door.credentials.invite(caller.user, request.lifetime_s, grant)
+    return {"token": door.token(secret, shared=site.shared)}
+
+
+def _speaks_for(site: Site, grant: requests.Grant) -> str:
+    if not site.shared:
+        return site.owner
+    users = "all users" if grant.all_users else grant.user
+    return ", ".join(filter(None, (users, "managers" if grant.manager else None))) or "nobody"
 
 
 def listing(engine: Engine, caller: Caller) -> Result:
@@ -30,7 +46,14 @@ def listing(engine: Engine, caller: Caller) -> Result:
     credentials = Credentials(engine.store.vault)
     return {
         "invitations": [
-            {"id": it.id, "state": it.state, "made_by": it.made_by, "made_at": it.made_at, "expires_at": it.expires_at}
+            {
+                "id": it.id,
+                "state": it.state,
+                "made_by": it.made_by,
+                "made_at": it.made_at,
+                "expires_at": it.expires_at,
+                "speaks_for": _speaks_for(engine.pool.site, it.grant),
+            }
             for it in credentials.invitations()
         ],
         "nodes": [
@@ -40,6 +63,7 @@ def listing(engine: Engine, caller: Caller) -> Result:
                 "invitation": it.invitation.id,
                 "address": it.address,
                 "joined_at": it.joined_at,
+                "speaks_for": _speaks_for(engine.pool.site, it.invitation.grant),
             }
             for it in credentials.members()
         ],

@@ -25,6 +25,8 @@ LOG_PATIENCE_S = 120
 
 
 async def submit(engine: Engine, caller: Caller, request: requests.Submit) -> dict[str, Any]:
+    rights.check_may_submit(engine.pool, caller)
+    await engine.neighbours.introduce(caller.user)
     history, logged = engine.store.history, engine.store.outbox.last_id
     hints = []
     cluster = history.cluster_with_key(request.key)

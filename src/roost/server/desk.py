@@ -194,7 +194,7 @@ class Desk:
             "address": self.address,
             "release": __version__,
             "pid": os.getpid(),
-            "shared": False,
+            "shared": pool.site.shared,
             "trouble": f"the disk under {self._engine.store.path} {trouble}" if trouble else None,
             "listening": self.door is not None,
             "user": caller.user,

@@ -5,6 +5,7 @@ server knows about TCP.
 """
 
 import asyncio
+import contextlib
 import errno
 import ipaddress
 import logging
@@ -13,6 +14,7 @@ import socket
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+import msgspec
 import psutil
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
@@ -21,6 +23,7 @@ from aiohttp.typedefs import Handler
 from roost.errors import RefusedError, RoostError
 from roost.home import Home
 from roost.protocol import dial, version_gap
+from roost.protocol.login import Login, is_name
 from roost.protocol.token import Token
 from roost.protocol.tunnel import MESSAGE_LIMIT, carry
 from roost.server import door_key
@@ -30,7 +33,7 @@ from roost.server.porch import Porch
 from roost.settings import ADDRESS, NAME, Settings, join_address, split_address
 from roost.store.vault import Vault
 
-Accept = Callable[[socket.socket, Member, bool], Awaitable[None]]
+Accept = Callable[[socket.socket, Member, Login], Awaitable[None]]
 
 BACKLOG = 1024
 MAX_ADDRESSES = 8
@@ -67,12 +70,12 @@ class Door:
         assert self._runner.server
         self._porch = Porch(listener, self._runner.server, door_key.tls_context(self._key))
 
-    def token(self, secret: bytes) -> str:
+    def token(self, secret: bytes, *, shared: bool = False) -> str:
         host, port = split_address(self.address)
         bound = ipaddress.ip_address(self._bound)
         hosts = _own_hosts(ipv6=bound.version == 6) if bound.is_unspecified else [self._bound, host]
         addresses = [address for host in dict.fromkeys(hosts) if ADDRESS.fullmatch(address := join_address(host, port))]
-        return str(Token(addresses, door_key.fingerprint(self._key), secret))
+        return str(Token(addresses, door_key.fingerprint(self._key), secret, shared))
 
     def cut_off(self, node_name: str) -> None:
         for tunnel, name in self._tunnels.items():
@@ -91,9 +94,14 @@ class Door:
 
     async def _join(self, request: web.Request) -> web.Response:
         name, credential = _identify(request)
-        if (held := self.credentials.holder(name, credential)) and not held.revoked:
-            return web.Response(status=204)  # A boot script repeats its join long after the token has expired.
         secret = request.headers.get(dial.INVITATION_HEADER, "")
+        if (held := self.credentials.holder(name, credential)) and not held.revoked:
+            # A boot script repeats its join long after the token has expired. A newer token may change the grant.
+            with contextlib.suppress(RefusedError):
+                if (newer := self.credentials.invitation(secret)).made_at > held.invitation.made_at:
+                    self.credentials.enrol(name, credential, newer, held.address)
+                    self.cut_off(held.name)
+            return web.Response(status=204)
         self.credentials.invitation(secret)
         address, host = request.remote or "", request.headers.get(dial.HOST_HEADER, "")
         address = address.removeprefix("::ffff:")  # An IPv4 caller, seen through an IPv6 socket.
@@ -116,6 +124,7 @@ class Door:
     async def _tunnel(self, request: web.Request) -> web.WebSocketResponse:
         member = self.credentials.admit(*_identify(request))
         self._porch.admit(request.protocol)
+        login = _login(request)
         websocket = web.WebSocketResponse(compress=False, max_msg_size=MESSAGE_LIMIT)
         tunnel = asyncio.current_task()
         assert tunnel
@@ -123,7 +132,7 @@ class Door:
         try:
             await websocket.prepare(request)
             ours, theirs = socket.socketpair()
-            served = asyncio.ensure_future(self._accept(theirs, member, dial.WORKER_HEADER in request.headers))
+            served = asyncio.ensure_future(self._accept(theirs, member, login))
             self._served.add(served)
             served.add_done_callback(self._served.discard)
             await carry(ours, websocket)
@@ -152,6 +161,16 @@ def _identify(request: web.Request) -> tuple[str, str]:
     if gap := version_gap(spoken, f"this machine (Roost {ascii(release[:20])[1:-1]})"):
         raise gap
     return name, credential
+
+
+def _login(request: web.Request) -> Login:
+    """Who the relay says is calling. A name that cannot be a user's is that of nobody in particular."""
+    is_worker = dial.WORKER_HEADER in request.headers
+    with contextlib.suppress(ValueError):
+        name, *groups = msgspec.json.decode(request.headers.get(dial.USER_HEADER, ""), type=list[str])
+        if all(map(is_name, (name, *groups))):
+            return Login(name, tuple(groups), is_worker)
+    return Login("?", (), is_worker)
 
 
 def _refusal(cause: str, fix: str) -> RefusedError:

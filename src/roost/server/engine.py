@@ -25,6 +25,7 @@ from roost.server import mail, standstill
 from roost.server.clock import Uptime
 from roost.server.launching import Launcher
 from roost.server.links import Links
+from roost.server.neighbours import Neighbours
 from roost.server.spool import Spool
 from roost.server.user_logs import UserLogs
 from roost.store.store import Store
@@ -43,6 +44,7 @@ class Engine:
         self.spool = spool
         self.scheduler = Scheduler(self.pool)
         self.links = Links()
+        self.neighbours = Neighbours(self.pool, self.links)
         self.logs = UserLogs(store.outbox, self.links)
         self.launcher = Launcher(self.pool)
         self.after_commit: list[Callable[[], None]] = []

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from roost.classad import ERROR, UNDEFINED, Ad, ClassAdSyntaxError, Expr, display, parse, unparse
 from roost.classad.types import Value
-from roost.core import effects, slot_ads, verdicts
+from roost.core import disks, effects, hosting, slot_ads, verdicts
 from roost.core.ad import JobAd
 from roost.core.attempts import PARALLEL_UNIVERSE
 from roost.core.job import Job, Status
@@ -119,14 +119,17 @@ class _Task:
         mode = ad.text("ShouldTransferFiles", "IF_NEEDED").upper()
         domain = self.slot.lookup("filesystemdomain")
         near = self.shares[rank].node == job.submission.origin.node and not ad.states("FileSystemDomain")
-        self.shares_files = near or (isinstance(domain, str) and domain.lower() == ad.text("FileSystemDomain").lower())
+        in_domain = isinstance(domain, str) and domain.lower() == ad.text("FileSystemDomain").lower()
+        self.shares_files = near or (in_domain and not (node and disks.out_of_sight(pool.nodes, ad, node)))
+        origin = job.submission.origin
+        self.account = hosting.account_for(pool.nodes, origin, node) if node else origin.owner
         needed = not self.shares_files or "://" in ad.text("TransferInput") or "://" in ad.text("In")
         self.transfers = self.shares[rank].slot is not None and (mode == "YES" or (mode != "NO" and needed))
 
     def launch(self) -> Launch:
         ad, share = self.ad, self.shares[self.rank]
         launch = Launch(
-            self.job.submission.origin.owner,
+            self.account,
             directory="" if self.transfers else ad.text("RemoteIwd") or self.folder,
             environment=self._environment(),
             facts={

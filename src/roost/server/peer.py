@@ -16,11 +16,17 @@ CHUNK = 256 * 1024
 
 class Peer:
     def __init__(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, caller: Caller, is_worker: bool
+        self,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+        caller: Caller,
+        is_worker: bool,
+        login: str = "",
     ) -> None:
         self.reader = reader
         self.writer = writer
         self.caller = caller
+        self.login = login  # Who it is on its own node, whomever that may speak for.
         self.is_worker = is_worker  # It runs as the user that the node's worker runs as.
 
     async def read_line(self, count: Callable[[int], None] = lambda _: None) -> bytes:

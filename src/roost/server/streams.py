@@ -8,7 +8,7 @@ import asyncio
 import os
 import secrets
 
-from roost.core import attempts, rights
+from roost.core import attempts, hosting, rights
 from roost.core.job import Job
 from roost.core.reports import TaskId
 from roost.errors import RefusedError
@@ -31,7 +31,8 @@ class Streams:
         job = self._engine.pool.find(request.cluster, request.index)
         if job is None:
             raise RefusedError("unknown_job", f"job {request.cluster}.{request.index} is not in the queue")
-        rights.require(peer.caller.user == job.submission.origin.owner, "its owner", "look into a running job")
+        allowed = rights.may_act_as_owner(self._engine.pool, peer.caller, job)
+        rights.require(allowed, "its owner or a manager", "look into a running job")
         shares = job.attempt.shares if job.attempt and not job.attempt.ready else []
         if request.rank >= len(shares) or not shares[request.rank].live or request.attempt not in (None, job.attempts):
             raise RefusedError("wrong_state", f"job {job.label} is not running")
@@ -96,9 +97,11 @@ class Streams:
         return spool.outputs(request.task) if request.kind == "outputs" else spool.checkpoint(*request.task[:2])
 
     def _own(self, peer: Peer, task: TaskId) -> Job:
-        """The job of a task that the caller is running."""
-        job = self._engine.pool.running(task, peer.caller.node)
-        if job is None or peer.caller.user != job.submission.origin.owner:
+        """The job of a task that the caller is running, in whichever account its node has for that."""
+        pool, node = self._engine.pool, peer.caller.node
+        job = pool.running(task, node)
+        account = job and hosting.account_for(pool.nodes, job.submission.origin, pool.nodes[node])
+        if job is None or not (peer.is_worker or peer.login == account):
             raise RefusedError("wrong_state", "that attempt is over")
         return job
 

@@ -6,7 +6,7 @@ from roost.condor.version import PLATFORM, VERSION
 from roost.core import attempts, leases
 from roost.core.codec import Messages
 from roost.core.machine import Node
-from roost.core.pool import Step
+from roost.core.pool import Caller, Step
 from roost.core.reports import Ended, Offer, Started
 from roost.core.template import read_field
 from roost.errors import RoostError
@@ -27,14 +27,14 @@ async def serve_link(engine: Engine, peer: Peer) -> None:
         while line := await peer.read_line():
             for message in _read(line):
                 if isinstance(message, link.Hello):
-                    message.offer = _checked(message.offer)
+                    message.offer = engine.neighbours.fit_in(peer.caller, _checked(message.offer))
                     engine.commit()  # What was meant for the last connection must not reach this one.
                     if not engine.links.attach(name, peer, number):
                         return
                     _on_hello(engine, peer, message)
                     greeted = True
                 elif engine.links.is_current(name, peer) and (not engine.standstill or isinstance(message, _NO_NEWS)):
-                    _on_message(engine, engine.step(), engine.pool.nodes[name], message)
+                    _on_message(engine, engine.step(), peer.caller, message)
     except (ValueError, RoostError) as error:
         log.warning("dropping the link to %s, which sent something unreadable: %s", name, error)
     finally:
@@ -56,6 +56,7 @@ def _on_hello(engine: Engine, peer: Peer, hello: link.Hello) -> None:
     node.pid, node.release = hello.pid, hello.release
     leases.on_readings(step, node, hello.readings)
     engine.links.post(name, link.Welcome(name, leases.heartbeat_s(site), site.lease_s, keep))
+    engine.neighbours.on_connected(step, node)
     engine.logs.on_connected(name)
     log.info("%s has connected, with %d tasks", name, len(keep))
 
@@ -68,7 +69,8 @@ def _name_strangers(engine: Engine, node: str, hello: link.Hello) -> None:
         log.warning("%s runs jobs that the store does not know, and will kill them: %s", node, jobs)
 
 
-def _on_message(engine: Engine, step: Step, node: Node, message: link.FromWorker) -> None:
+def _on_message(engine: Engine, step: Step, worker: Caller, message: link.FromWorker) -> None:
+    node = engine.pool.nodes[worker.node]
     leases.on_heard(step, node)
     match message:
         case Ended():
@@ -89,7 +91,8 @@ def _on_message(engine: Engine, step: Step, node: Node, message: link.FromWorker
             leases.on_readings(step, node, readings)
             engine.links.post(node.name, link.Renew())
         case link.Reoffer(offer):
-            leases.on_offered(step, node, _checked(offer))
+            leases.on_offered(step, node, engine.neighbours.fit_in(worker, _checked(offer)))
+            engine.neighbours.on_offered(step, node)
         case link.Goodbye():
             node.leaving = True
 

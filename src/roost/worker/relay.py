@@ -1,7 +1,8 @@
 """The relay: on a joined node, it serves the home's socket as if the server were here.
 
-Each local connection gets a WebSocket of its own to the server's door, and the relay never looks inside. If the
-server cannot be reached, it hangs up, so that the caller retries, and leaves the reason for the caller to show.
+Each local connection gets a WebSocket of its own to the server's door, marked with who is calling, and the relay
+never looks inside. If the server cannot be reached, it hangs up, so that the caller retries, and leaves the reason for
+the caller to show.
 """
 
 import asyncio
@@ -10,7 +11,6 @@ import os
 import resource
 import signal
 import socket
-import struct
 import sys
 import time
 
@@ -19,10 +19,9 @@ import uvloop
 from roost.errors import RefusedError, RoostError
 from roost.home import Home, leave_error, listen_unix
 from roost.protocol.dial import Dialler
+from roost.protocol.login import login_of
 from roost.protocol.token import load_membership
 from roost.protocol.tunnel import carry
-
-PEER_CREDENTIALS = struct.Struct("iII")  # struct ucred: pid, uid, gid.
 
 
 class Relay:
@@ -48,11 +47,9 @@ class Relay:
 
     async def _relay(self, sock: socket.socket) -> None:
         with sock:
-            _, uid, _ = PEER_CREDENTIALS.unpack(
-                sock.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, PEER_CREDENTIALS.size)
-            )
+            login = await login_of(sock)
             try:
-                websocket = await self._dialler.tunnel(is_worker=uid == os.geteuid())
+                websocket = await self._dialler.tunnel(is_worker=login.is_worker, user=login.name, groups=login.groups)
             except RoostError as error:
                 self._report(error)
                 if isinstance(error, RefusedError) and error.code == "revoked":
@@ -75,7 +72,7 @@ class Relay:
 
 
 async def run(home: Home) -> None:
-    serving = asyncio.create_task(Relay(home).serve(listen_unix(home.socket)))
+    serving = asyncio.create_task(Relay(home).serve(listen_unix(home.socket, home.socket_mode)))
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, serving.cancel)
     with contextlib.suppress(asyncio.CancelledError):
         await serving
