@@ -2,6 +2,8 @@ import sqlite3
 
 import pytest
 
+from roost.core import attempts
+from roost.core.reports import Ended, Started
 from roost.errors import RoostError
 from tests.support.core import Core
 
@@ -60,3 +62,13 @@ def test_a_finished_job_lingers_for_its_queues_time(core):
     core.end(cluster)
     history = core.store.history
     assert (history.clusters(core.now + 49), history.clusters(core.now + 51)) == ({cluster}, set())
+
+
+def test_a_look_at_history_just_before_an_end_is_stored_is_not_remembered(core):
+    cluster = core.run()
+    task = (cluster, 0, 1, 0)
+    attempts.on_ended(core.step, "n1", Ended(task, core.now, "exited", Started(task, core.now), exit_code=0))
+    assert cluster not in core.pool.submissions
+    core.store.history.submission(cluster)
+    core.commit()
+    assert core.store.history.submission(cluster).progress.succeeded == 1

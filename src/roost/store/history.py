@@ -30,8 +30,11 @@ class History:
         """Whether it is in the queue or not."""
         if cluster in self._pool.submissions:
             return self._pool.submissions[cluster]
-        known = self._query("SELECT 1 FROM progress WHERE cluster = ?", (cluster,)).fetchone()
-        return self._stored(cluster) if known else None
+        row = self._query("SELECT ended_at FROM progress WHERE cluster = ?", (cluster,)).fetchone()
+        if row is None:
+            return None
+        # If its end is not stored yet, what is on disk is about to change, and must not be remembered.
+        return self._load(cluster) if row[0] is None else self._stored(cluster)
 
     def cluster_with_key(self, key: str) -> int | None:
         row = self._query("SELECT cluster FROM submissions WHERE key = ?", (key,)).fetchone()
