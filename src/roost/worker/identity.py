@@ -16,6 +16,7 @@ import sys
 from typing import NamedTuple
 
 from roost.client.starting import PYTHON
+from roost.worker.files.cache import cache_folder
 from roost.worker.scratch import empty_folder, remove_tree
 from roost.worker.wire import Birth, keeper_folder
 
@@ -55,9 +56,10 @@ def assume(birth: Birth) -> None:
         signal.alarm(STRANGER_S)
         account = Account("nobody", NOBODY, NOBODY, [], "/", "")
     if birth.keeper:
-        with contextlib.suppress(OSError):  # The keeper tries again for its first task, and reports why it cannot.
-            os.mkdir(folder := keeper_folder(birth.execute, birth.keeper), 0o700)
-            os.chown(folder, account.uid, account.gid, follow_symlinks=False)
+        for folder in (keeper_folder(birth.execute, birth.keeper), cache_folder(birth.execute, birth.owner)):
+            with contextlib.suppress(OSError):  # The keeper tries again when it needs it, and reports why it cannot.
+                os.mkdir(folder, 0o700)
+                os.chown(folder, account.uid, account.gid, follow_symlinks=False)
     os.setgroups(account.groups)
     os.setresgid(account.gid, account.gid, account.gid)
     os.setresuid(account.uid, account.uid, account.uid)

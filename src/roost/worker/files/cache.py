@@ -27,6 +27,10 @@ BYTES_PER_MARK = 64 * 1024
 FULL_TALLY = 1024
 
 
+def cache_folder(execute: str, owner: str) -> str:
+    return f"{execute}/inputs-{owner.replace('/', '_')}"
+
+
 class UnderWayError(Exception):
     """Another process is fetching that version, or has just finished."""
 
@@ -63,7 +67,7 @@ class Cache:
     """A keeper joins it before use. Its errands then use it too."""
 
     def __init__(self, execute: str, owner: str) -> None:
-        self.folder = f"{execute}/inputs-{owner.replace('/', '_')}"
+        self.folder = cache_folder(execute, owner)
         self._membership: int | None = None  # The folder, open and with a shared lock.
 
     def join(self) -> None:
