@@ -5,6 +5,7 @@ from roost.core.description import Part
 from roost.core.orders import Recall, Stop
 from roost.core.reports import Offer, SlotOffer
 from roost.scheduling import matching
+from roost.scheduling.scheduler import MAX_STARTS
 from tests.support.core import Core, expr, offer
 
 
@@ -150,3 +151,12 @@ def test_a_waiting_job_says_why(core, traits, word, words):
     found = core.why(core.run(**traits))
     assert found[0] == word
     assert words in found[1]
+
+
+def test_a_large_pool_is_filled_in_several_steps(core):
+    core.connect("large", offer(cpus=MAX_STARTS + 8, memory=10**6))
+    cluster = core.submit(1000)
+    core.commit()
+    assert (len(core.pool.submissions[cluster].jobs), core.scheduler.alarm) == (MAX_STARTS, 0)
+    core.commit()
+    assert (len(core.pool.submissions[cluster].jobs), core.scheduler.alarm) == (MAX_STARTS + 10, None)

@@ -18,8 +18,11 @@ EOF, GONE, BEAT = "eof", "gone", "beat"
 BEAT_S = 5.0
 SILENCE_S = 25.0
 CLOSE_S = 2.0
-CHUNK = 1024 * 1024
-MESSAGE_LIMIT = 2 * CHUNK
+MESSAGE_LIMIT = 2 * 1024 * 1024
+# A connection keeps its largest TLS buffer for life, and a server has one to every worker. So a message is one TLS
+# record long, unless so many bytes have passed without a pause that this must be a file.
+CHUNK, BULK_CHUNK = 16_000, 256 * 1024
+BULK_AFTER, PAUSE_S = 2 * 1024 * 1024, 0.5
 
 
 async def carry(sock: socket.socket, websocket: WebSocket) -> None:
@@ -46,8 +49,11 @@ async def _send(sock: socket.socket, websocket: WebSocket, drained: asyncio.Even
     loop = asyncio.get_running_loop()
     with contextlib.suppress(OSError):  # If the WebSocket has failed, `_receive` hears of it too.
         with contextlib.suppress(ConnectionResetError):  # The local end closed with bytes unread.
-            while data := await loop.sock_recv(sock, CHUNK):
+            burst, sent_at = 0, loop.time()
+            while data := await loop.sock_recv(sock, BULK_CHUNK if burst > BULK_AFTER else CHUNK):
+                burst = len(data) + (burst if loop.time() - sent_at < PAUSE_S else 0)
                 await websocket.send_bytes(data)
+                sent_at = loop.time()
         drained.set()
         await websocket.send_str(EOF if _takes_more(sock) else GONE)
 

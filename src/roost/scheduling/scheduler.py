@@ -22,6 +22,7 @@ from roost.scheduling.reservations import REPLAN_S, Reservations, deserves, may_
 from roost.scheduling.shapes import Machines
 from roost.scheduling.stocking import Stocker
 
+MAX_STARTS = 256  # In one step. Filling a large pool at once would stall the server and swell its memory.
 MAX_SLOTLESS = 200  # On one node at once.
 LATE_S = 2  # How far past its window a deferred job may start, since nothing happens in no time.
 
@@ -36,19 +37,21 @@ class Scheduler:
         self._stocker = Stocker()
         self._pacer = Pacer()
         self._loaded = False
+        self._starts = 0
 
     @property
     def alarm(self) -> float | None:
         """When it next wants to run, if nothing happens before."""
         lines, resting = self.lines, self._pacer.resting
         unfinished = (it for cluster, it in lines.intakes.items() if cluster not in resting)
-        if self.pool.overdue or not all(map(lines.is_crowded, unfinished)):
+        if self.pool.overdue or self._starts >= MAX_STARTS or not all(map(lines.is_crowded, unfinished)):
             return 0
         times = [line.shape.expires_at for line in self._fickle if line.shape.expires_at is not None]
         return min([*times, *resting.values(), *(at for at, _ in self.lines.sleepers[:1])], default=None)
 
     def run(self, step: Step) -> None:
         self._pacer.begin_round(step.now)
+        self._starts = 0
         lifecycle.follow_up(step)
         while True:
             self.catch_up(step)
@@ -200,6 +203,8 @@ class Scheduler:
         self.blocked = []
         passed: list[Entry] = []
         for entry in contest:
+            if self._starts >= MAX_STARTS:
+                break
             line = entry.line
             if self.gate(line):
                 continue
@@ -246,6 +251,7 @@ class Scheduler:
             self.catch_up(step)  # Its entry must not come to the front again.
             return
         attempts.on_placed(step, job, shares)
+        self._starts += 1
         self._stocker.on_started(step, entry, shares[0])
         if self.reservations.by_line:
             self.reservations.on_started(entry.line, shares, step.now)
