@@ -15,9 +15,8 @@ from pathlib import Path
 from typing import Any
 
 import roost
-from benchmarks import report
+from benchmarks import page, report
 from benchmarks.bench import CORES, Bench
-from benchmarks.chart import bar_chart
 from benchmarks.measurements import MEASUREMENTS
 from benchmarks.peers import Peer, Scheduler
 from benchmarks.peers.existing import HTCondor, Torque
@@ -26,11 +25,10 @@ from benchmarks.peers.slurm import Slurm
 from benchmarks.peers.spawn import Spawn
 from benchmarks.peers.spooler import Spooler
 from benchmarks.peers.xargs import Xargs
-from benchmarks.race import RATE, ROOST
+from benchmarks.race import ROOST
 from benchmarks.results import BenchmarkError, Result
 from roost.errors import RoostError
 
-CHARTED = "throughput"
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -41,7 +39,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--repeats", type=int, metavar="N", help="rounds of each measurement (default: what suits its length)")
     add("--scale", type=float, default=1, metavar="F", help="multiply all sizes; the targets are meant for 1")
     add("--json", type=Path, metavar="FILE", help="write every sample here")
-    add("--chart", type=Path, metavar="FILE.svg", help=f"draw the rates of `{CHARTED}` here")
+    add("--page", type=Path, metavar="FILE.md", help="write the figures into this page, and the chart beside it")
     add("--hyperqueue", type=Path, default=Path(sys.executable), metavar="PYTHON", help="a Python that has its wheel")
     add("--htcondor", type=Path, metavar="FOLDER", help="the commands of an HTCondor pool that runs on two cores")
     add("--torque", type=Path, metavar="FOLDER", help="the commands of a Torque pool that runs on two cores")
@@ -57,9 +55,9 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--scale must be above 0 and at most 10")
     if arguments.repeats is not None and arguments.repeats < 1:
         parser.error("--repeats must be at least 1")
-    if arguments.chart and CHARTED not in arguments.names:
-        parser.error(f"--chart draws `{CHARTED}`, so name that too")
-    for path in filter(None, (arguments.json, arguments.chart)):
+    if arguments.page and not arguments.page.is_file():
+        parser.error(f"there is no page {arguments.page}; the figures go into docs/performance.md")
+    for path in filter(None, (arguments.json, arguments.page)):
         if path.is_dir() or not os.access(path.parent, os.W_OK):
             parser.error(f"cannot write {path}")
     return arguments
@@ -102,9 +100,8 @@ def run(arguments: argparse.Namespace) -> int:
             print(f"{report.as_text(results[name])}\n(took {time.monotonic() - began:.0f} s)", flush=True)
         if arguments.json:
             arguments.json.write_text(json.dumps(data, indent=1) + "\n")
-    if arguments.chart and CHARTED in results:
-        rates = [figure for figure in results[CHARTED].figures if figure.unit == RATE]
-        arguments.chart.write_text(bar_chart(f"/bin/true jobs per second, on {CORES} cores", rates, ROOST))
+    if arguments.page:
+        page.update(arguments.page, setting, results)
     summarise(results, list(data["failures"]))
     return 1 if data["failures"] else 0
 

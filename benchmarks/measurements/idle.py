@@ -11,7 +11,7 @@ INVISIBLE = 0.1  # The least that `top` shows, in percent of a core.
 
 
 def measure(bench: Bench) -> Result:
-    rest_s = bench.scaled(20, least=1)
+    rest_s = bench.scaled(15, least=1)
     rounds = bench.repeat(lambda: _rest(rest_s), 1)
     figures = [Figure(role, "%", [shares[role] for shares in rounds]) for role in rounds[0]]
     total = Figure("all processes", "%", [sum(shares.values()) for shares in rounds])

@@ -26,7 +26,7 @@ FROM_ITEMS = Kind("item file, with log", items=True)
 
 def measure(bench: Bench, kind: Kind) -> Result:
     few, many = sizes = bench.scaled(100_000), bench.scaled(100_000) * 10
-    lives = bench.alternate({jobs: partial(_life_of_a_queue, kind, jobs) for jobs in sizes}, repeats=3)
+    lives = bench.alternate({jobs: partial(_life_of_a_queue, kind, jobs) for jobs in sizes}, 1 if kind.items else 3)
     result = Result(f"{few:,} and {many:,} jobs ({kind.name}) are queued with no worker, and removed after a restart.")
     for step, must in GROWTH.items():
         small, large = (Figure(f"{step}, {jobs:,}", "s", [life[step] for life in lives[jobs]]) for jobs in sizes)

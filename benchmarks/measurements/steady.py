@@ -7,7 +7,7 @@ from benchmarks.pool import TRUE, running_pool
 from benchmarks.race import RATE
 from benchmarks.results import AS_FAST, Figure, Goal, Result
 
-STRETCHES = 20
+STRETCHES = 12
 
 
 def measure(bench: Bench) -> Result:

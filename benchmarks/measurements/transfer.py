@@ -18,10 +18,10 @@ should_transfer_files = YES
 
 
 def measure(bench: Bench) -> Result:
-    jobs, fewer, costs = bench.scaled(5_000), bench.scaled(1_000), Costs()
+    jobs, fewer, costs = bench.scaled(5_000), bench.scaled(2_000), Costs()
     trials = {
         ROOST: partial(_rate, f"{JOB}transfer_executable = false", jobs, costs),
-        "Roost, sending the program too": partial(_rate, JOB, fewer, Costs()),
+        "Roost sending the program too": partial(_rate, JOB, fewer, Costs()),
         Xargs.name: partial(peer_rate, Xargs(), Work(["/bin/true"], jobs, CORES)),
     }
     roost, with_program, xargs = (Figure(name, RATE, rates) for name, rates in bench.alternate(trials, 3).items())
@@ -29,7 +29,7 @@ def measure(bench: Bench) -> Result:
     return Result(
         f"{jobs:,} /bin/echo jobs in scratch folders, each sending its output back; xargs runs plain /bin/true.",
         [roost, with_program, xargs, *costs.figures()],
-        [Goal("Roost / xargs", roost / xargs, "x", "at least", 0.25, 0.5)],
+        [Goal(f"{it.label} / xargs", it / xargs, "x", "at least", 0.25, 0.5) for it in (roost, with_program)],
         baseline=xargs,
     )
 

@@ -74,10 +74,18 @@ def test_a_measurement_does_its_work(name, start, tmp_path):
     assert all(math.isfinite(figure["median"]) and figure["label"] in output for figure in figures)
 
 
-def test_the_chart_has_a_bar_for_each_system_that_ran(start, tmp_path):
-    output = finish(start("throughput", *TINY, "--chart", tmp_path / "chart.svg"))
+def test_a_run_rewrites_its_own_parts_of_the_page(start, tmp_path):
+    kept = "| `idle` | kept | 1 % | at most 1 |  | holds |"
+    (page := tmp_path / "page.md").write_text(
+        f"Prose.\n<!-- targets -->\n| `throughput` | old |\n{kept}\n<!-- /targets -->\n"
+        "<!-- throughput -->\nold\n<!-- /throughput -->\n<!-- idle -->\nkept too\n<!-- /idle -->\n"
+    )
+    output = finish(start("throughput", *TINY, "--page", page))
 
-    bars = ElementTree.parse(tmp_path / "chart.svg").findall("{*}g")
+    text = page.read_text()
+    assert all(it in text for it in ("Prose.", kept, "kept too", "| `throughput` | Roost / xargs |", "| xargs |"))
+    assert "old" not in text.split()
+    bars = ElementTree.parse(tmp_path / "page.svg").findall("{*}g")
     assert {bar.find("{*}text").text for bar in bars} == {"Roost", "xargs", "posix_spawn loop"}
     assert "HTCondor: skipped: start a pool" in output
 
@@ -95,7 +103,7 @@ def test_ctrl_c_leaves_nothing_behind(start, tmp_path):
         (["thruput"], "no measurement 'thruput'"),
         (["--scale=0"], "--scale must be"),
         (["--skip=xargs"], "cannot skip 'xargs'"),
-        (["idle", "--chart=chart.svg"], "name that too"),
+        (["idle", "--page=absent.md"], "there is no page"),
     ],
 )
 def test_a_mistake_is_named_before_any_work(arguments, complaint, start):
