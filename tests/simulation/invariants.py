@@ -54,7 +54,7 @@ class Witness:
         task = program.task
         name, once = task[:2], self._origins[task[0]].description.ad.get("Rerunnable") is False
         if once and task[3] == 0 and name not in self._edited:
-            has_run = any(it[:2] == name and it[2] < task[2] for it in self._programs)
+            has_run = any(it[:2] == name and it[2] < task[2] and it[3] == 0 for it in self._programs)
             assert not has_run or name in self._may_rerun, f"a job that is not rerunnable is rerun: {task}"
             self._may_rerun.discard(name)
         self._programs[task] = program

@@ -28,7 +28,7 @@ DRAINED_WITHIN_S = 900
 
 
 class World(logging.Handler):
-    def __init__(self, seed):
+    def __init__(self, seed, only_faults=None):
         super().__init__(logging.WARNING)
         self.random = Random(seed)
         self.counts = Counter()
@@ -42,6 +42,7 @@ class World(logging.Handler):
         self.disk_full_until = 0.0  # The store's.
         self.stormy = True
         self._faults = self.random.sample(list(faults.WEIGHTS), self.random.randint(2, len(faults.WEIGHTS)))
+        self._faults = only_faults or self._faults
         self._possible = {}  # For each mishap, whether this seed has it.
 
     def live(self):
