@@ -1,16 +1,17 @@
-"""Bugs that the simulation brought to light, each cut down to its few steps."""
+"""Bugs that a seed or a review for the simulation brought to light, each cut down to its few steps."""
 
 import pytest
 
 from roost.core import actions, leases, lifecycle
 from roost.core.description import Dependency
+from roost.core.effects import DropSpooled
 from roost.core.reports import Offer
 from roost.protocol.launch import Outputs
 from roost.protocol.link import Deliver, Delivered, Welcome
 from roost.server.links import Links
 from roost.worker.dispatch import Dispatcher
 from tests.simulation.world import World
-from tests.support.core import offer
+from tests.support.core import expr, offer
 
 
 def test_a_job_made_rerunnable_while_it_runs_is_not_taken_from_a_silent_node(core):
@@ -90,3 +91,15 @@ def test_a_limit_that_is_set_later_holds_back_an_arrays_waiting_jobs(core):
     actions.edit(core.step, core.job(cluster), {"ArrayLimit": 2})
     core.connect("n2", offer(cpus=8))
     assert core.statuses(cluster).count("RUNNING") == 2
+
+
+def test_an_archive_is_dropped_with_an_attempt_whose_start_was_never_heard_of(core):
+    task = core.job(core.run()).task(0)
+    assert DropSpooled(task) in core.tick(5000)
+
+
+def test_a_job_whose_first_node_never_began_does_not_end_by_another_nodes_limit(core):
+    cluster = core.run(Chunks=expr("{[Count = 2; Cpus = 1]}"), JobUniverse=11)
+    core.end(cluster, rank=1, cause="walltime")
+    core.end(cluster, rank=0, cause="recalled")
+    assert (core.story(cluster), core.job(cluster).attempts) == (["Submitted"], 2)

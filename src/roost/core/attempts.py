@@ -89,7 +89,7 @@ def end_task(step: Step, job: Job, report: Ended) -> None:
         _start(step, job, report.started)
     share = attempt.shares[rank]
     share.live, share.archive, share.spooled = False, report.archive, report.uploaded
-    if report.cause in ("interrupted", "stopped") and not report.uploaded:
+    if report.cause != "exited" and not report.uploaded:
         step.effects.append(DropSpooled(report.task))  # It may have been cut off just after uploading its outputs.
     node = step.pool.nodes[share.node]
     lane = node.lanes[share.lane]

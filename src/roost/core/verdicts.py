@@ -45,7 +45,7 @@ def judge(step: Step, job: Job, attempt: Attempt) -> None:
         if attempt.started is not None:
             journal.write(Evicted, _run(job, attempt, end), hold.reason, False, hold.code, hold.subcode)
         job.add_hold(hold)
-    elif end.cause in OWN_ENDS and job.outcome is None:
+    elif end.cause in OWN_ENDS and attempt.started is not None and job.outcome is None:
         _judge_own_end(step.pool, job, attempt, end, journal)
     else:
         order = attempt.stopping
