@@ -11,6 +11,7 @@ from dataclasses import dataclass
 # while it waits, so hundreds of them cost little.
 SCRIPT = """#!/bin/bash
 record={folder}/$1 run="$ROOST_TASK $HOSTNAME"
+[ -e "$record" ] || : > "$record.first"
 echo "begin $run" >> "$record"
 exec 3<> <(:)
 for ((tick = 0; tick < $2; tick++)); do
@@ -54,6 +55,11 @@ class Records:
                 latest[task] = runs[-1]
             latest[task].last, latest[task].ended = number, word == "end"
         return runs
+
+    def followed(self, name, other):
+        """Whether it first began only after all that the other did."""
+        first, last = self.folder / f"{name}.first", self.folder / other
+        return last.exists() and last.stat().st_mtime <= first.stat().st_mtime
 
     def overlap(self, name):
         runs = self.runs(name)

@@ -123,3 +123,19 @@ def test_after_a_power_cut_the_pool_starts_in_any_order_and_waits_for_its_mounts
     lab.power_off()
     for service in services:
         service.communicate()
+
+
+@pytest.mark.heavy
+def test_a_job_that_is_not_rerunnable_runs_once_even_if_its_start_was_never_reported(lab, jobs):
+    _, node = lab.serve(), lab.join("n1")
+    [nursery] = until(lambda: node.processes("nursery"), "the nursery")
+    nursery.suspend()
+    jobs.qsub("precious", "-r n")
+    until(lambda: list(node.home.glob("run/keeper-*")), "the order to arrive")
+    with node.frozen("relay"):
+        nursery.resume()
+        jobs.begun("precious")
+        node.reboot()
+    jobs.reaches("precious", 3)
+    assert len(jobs.runs("precious")) == 1
+    until(lambda: not list(node.home.glob("run/once-*")), "the note to go")
