@@ -142,6 +142,7 @@ def test_a_job_whose_transfer_process_is_killed_does_not_pass_for_finished(lab, 
     (lab.work / "big").write_bytes(data := os.urandom(1_000_000))
     jobs.submit("job", should_transfer_files="YES", transfer_input_files="big")
     jobs.begun("job")
+    lab.join("n2")
     with head.frozen("server"):
         jobs.let_end("job")
         node.kill("transfer")

@@ -29,6 +29,7 @@ from roost.worker.files import spool
 from roost.worker.health import UNCHECKED, Health
 from roost.worker.identity import remove_keeper_folder
 from roost.worker.machine import has_policy, make_offer
+from roost.worker.once import OnceOnly
 from roost.worker.peers import NurseryHandle, Peer, kill_keeper
 from roost.worker.processes import allow_many_descriptors, kill_marked
 from roost.worker.readings import Readings
@@ -65,6 +66,7 @@ class Worker:
         self._survey = Survey(home, settings, self._on_survey)
         self._offer = self._survey.complete(self._offer)
         self._readings = Readings()
+        self._once = OnceOnly(home.run)
         self._nursery = NurseryHandle(home)
         allow_many_descriptors()  # After that, so that jobs do not inherit it.
         self._server: Peer[ToWorker] | None = None
@@ -99,6 +101,8 @@ class Worker:
         for name in self._unheard:  # Our Hello will not list its job, which must then be dead before it is rerun.
             kill_keeper(keeper_socket(self._home, name))
         await self._until(lambda: not self._unheard and self._health.ailment != UNCHECKED, FIRST_CHECKUP_WITHIN_S)
+        for task in self._once.tasks:
+            self._node.on_remembered(task, time.time())
         self._spawn(self._stay_linked())
         await self._down.wait()
         await self._leave()
@@ -242,6 +246,7 @@ class Worker:
 
     def _on_server(self, messages: list[ToWorker]) -> None:
         welcome = self._node.welcome
+        self._once.note(messages)
         self._node.on_server(messages, time.monotonic(), time.time())
         self._act()
         if self._node.welcome is not welcome:
@@ -293,7 +298,7 @@ class Worker:
             await asyncio.to_thread(kill_marked, KEEPER_VARIABLE, name)
         folder = keeper_folder(record.execute if record else self._node.execute, name)
         await asyncio.to_thread(remove_keeper_folder, folder)
-        with contextlib.suppress(FileNotFoundError):
+        with contextlib.suppress(OSError):
             os.unlink(path)
         del self._keepers[name]
         self._node.on_keeper_gone(name, time.time(), stillborn=name in self._unheard)

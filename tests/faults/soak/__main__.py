@@ -15,7 +15,7 @@ from tests.faults.soak.audit import Audit, leaks_at_rest, leaks_when_down, read_
 from tests.faults.soak.mishaps import DOWN_AFTER_S, LEASE_S, Mishaps
 from tests.faults.soak.workload import Workload
 
-SUBMIT_GAP_S = 60  # On average, divided among the workers.
+SUBMIT_GAP_S = 40  # On average, divided among the workers.
 FAULT_GAP_S = 5
 DRAIN_S = 900
 VERDICTS = ("lost", "run twice at once", "doubled", "wrong in a log", "wrong", "leaked", "tracebacks")
