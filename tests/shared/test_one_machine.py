@@ -101,6 +101,14 @@ def test_a_dead_keepers_folder_is_cleared_with_its_owners_rights(head, alice):
     alice(f"condor_rm {job}")
 
 
+def test_each_user_has_a_cache_of_inputs_that_no_other_can_read(alice, bob):
+    alice("head -c 100000 /dev/urandom > big")
+    cache = f"{HOME}/execute/inputs-alice"
+    alice.run_script("true", "should_transfer_files = YES", "transfer_input_files = big")
+    alice(f"for file in {cache}/*; do cmp -s big $file && exit; done; false")
+    assert "Permission denied" in bob.refused(f"ls {cache}")
+
+
 def test_users_cannot_reach_the_pools_files_or_each_others_scratch(head, running, bob):
     owner = head.shell("alice", "running")
     scratch = owner.read("scratch").strip()
@@ -195,7 +203,7 @@ def test_roots_jobs_are_refused_unless_allowed(head):
 
 
 def test_a_change_of_groups_reaches_the_next_job(head, bob):
-    bob.run_script("id -Gn")
+    assert bob.run_script("id -Gn") == "bob"
     head.set_accounts(USERS, GROUPS | {"chemistry": (61101, ["bob"])})
     head.root("roost reconfig")
     bob.until(lambda: bob.run_script("id -Gn") == "bob chemistry", "the new group")
@@ -210,6 +218,18 @@ def test_jobs_outlive_a_restart_and_a_stopped_pool_says_whom_to_ask(head, runnin
     assert bob.out("ps -o user= -u alice; true") == ""
     head.root("roost up")
     assert bob.out(f"condor_q {running} -af Owner") == "alice"
+
+
+def test_a_shared_pools_backup_comes_back_shared_and_never_runs_as_root(head, module_lab, alice):
+    alice.write("in", "data\n")
+    alice.write("job.sub", "shell = id -un\ntransfer_input_files = in\nrequirements = false\nqueue\n")
+    job = alice.out("condor_submit -terse -spool job.sub").split()[0]
+    head.root(f"roost backup {module_lab.folder}/backup")
+    spare = module_lab.machine("spare")
+    spare.root(f"roost restore {module_lab.folder}/backup; mv {HOME}/public/shared mark")
+    assert "would run as root" in spare.root.refused(f"ROOST_HOME={HOME} roost up")
+    spare.root(f"mv mark {HOME}/public/shared; roost up")
+    assert spare.shell("alice").out(f"cat $(condor_q {job} -af Iwd)/in") == "data"
 
 
 def test_a_shared_pool_in_a_chosen_home_serves_those_who_choose_it(lab):

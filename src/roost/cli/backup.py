@@ -15,7 +15,7 @@ from argparse import Namespace
 
 from msgspec.structs import replace
 
-from roost.cli import node
+from roost.cli import node, sharing
 from roost.cli.gather import remembered_flags
 from roost.client.connection import Connection
 from roost.client.starting import is_supervised
@@ -51,6 +51,9 @@ def _copy_live_pool(home: Home, draft: Home) -> None:
         _copy_tree(home.archives, draft.archives)
         _copy_tree(home.spool, draft.spool)
         _copy_settings(home, draft)
+        if home.shared:
+            os.mkdir(draft.public)
+            _copy_file(home.shared_mark, draft.shared_mark)
         with contextlib.suppress(ConnectionError):
             sock.sendall(b"done\n")
             if answers.readline().startswith(b'{"ok"'):
@@ -66,7 +69,8 @@ def _check(path: str, fix: str) -> None:
 
 
 def restore(arguments: Namespace) -> int:
-    home, source = Home.current(), Home(arguments.folder)
+    source = Home(arguments.folder)
+    home = sharing.home_to_share() if source.shared else Home.current()
     copy = f"{source.path}/{FILE_IN_BACKUP}"
     if not os.path.isfile(copy):
         raise InputError(f"{source.path} is not a backup", fix="name a folder that `roost backup` made")
@@ -93,7 +97,7 @@ def restore(arguments: Namespace) -> int:
             if os.path.exists(f"{copy}-wal"):  # A store that an earlier restore put aside.
                 _copy_file(f"{copy}-wal", f"{draft}-wal")
             held = backups.make_ready(draft, site, number, reason)
-            _copy_tree(source.spool, home.spool)
+            _restore_spool(source, home)
             _replace_store(home, source, draft, path)
     print(f"Restored the backup of {made_at}. New jobs are numbered from {max(number, known)}.")
     print("Start the pool with `roost up`. Then see `roost access`: what was revoked since the backup is valid again.")
@@ -101,6 +105,21 @@ def restore(arguments: Namespace) -> int:
         print(f"{held:,} jobs may have run since, so they are held, unless they are running still. To release them:")
         print(f"  condor_release -constraint 'HoldReasonSubCode == {backups.RESTORED_SUBCODE}'")
     return 0
+
+
+def _restore_spool(source: Home, home: Home) -> None:
+    """Root must not write in a folder while its user could put a link in the way. So users are shut out meanwhile, and
+    a job's folder that is there already stays as it is."""
+    if not (source.shared or home.shared):
+        _copy_tree(source.spool, home.spool)
+        return
+    os.chmod(home.spool, 0o700)
+    try:
+        for entry in os.scandir(source.spool):
+            if entry.is_dir(follow_symlinks=False) and not os.path.lexists(target := f"{home.spool}/{entry.name}"):
+                _copy_tree(entry.path, target)
+    finally:
+        home.set_shared(True)
 
 
 def _adopt_settings(source: Home, home: Home) -> None:

@@ -10,6 +10,7 @@ import roost
 from roost.cli import node
 from roost.errors import InputError, RoostError
 from roost.home import SHARED_PATH, Home
+from roost.settings import load_settings
 
 GUIDE = "the guide to shared pools has an install that works"
 
@@ -27,6 +28,8 @@ def home_to_share() -> Home:
 def opened(home: Home, warn: Callable[[str], None], *, wanted: bool) -> Iterator[None]:
     """Wrap the start of a node in this. A home stays shared for good, since others' jobs may be in its queue."""
     is_new = wanted and not home.shared
+    if wanted or home.shared:
+        os.umask(0o022)  # Users must be able to pass through a folder for jobs that the worker makes.
     if is_new:
         home.set_shared(True)
         node.restart(home)  # Daemons that already run were started for one user.
@@ -42,7 +45,10 @@ def opened(home: Home, warn: Callable[[str], None], *, wanted: bool) -> Iterator
 
 def _hazards(home: Home) -> Iterator[str]:
     code = (sys.executable, sys.prefix, roost.__file__)
-    for path, fix in (*((it, GUIDE) for it in code), (home.path, "choose another ROOST_HOME")):
+    places = dict.fromkeys(code, GUIDE) | {home.path: "choose another ROOST_HOME"}
+    if (execute := load_settings(home).execute) and os.path.isdir(execute):
+        places[execute] = "set `execute` to another folder"
+    for path, fix in places.items():
         for part, found in _trail(os.path.realpath(path)):
             if not found.st_mode & (stat.S_IXOTH if stat.S_ISDIR(found.st_mode) else stat.S_IROTH):
                 yield f"other users cannot get into {part}, so they cannot use this pool; {fix}"

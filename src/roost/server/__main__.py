@@ -42,6 +42,8 @@ class Server:
         self._shared = home.shared and os.geteuid() == 0
         self._settings = settings = load_settings(home)
         self._store = Store(store_path(home, settings), _site(settings, self._shared))
+        if os.geteuid() == 0 and not self._shared:
+            _refuse_others_jobs(self._store)
         spool = Spool(home.archives)
         spool.tidy(self._store.pool)
         self._engine = Engine(self._store, spool)
@@ -98,6 +100,15 @@ class Server:
                 await Peer(reader, writer, Caller("", ""), is_worker=False).refuse(error)
         else:
             await self._desk.serve(Peer(reader, writer, caller, login.is_worker, login.name))
+
+
+def _refuse_others_jobs(store: Store) -> None:
+    """A personal pool runs every job, and writes every log, as whoever started it."""
+    owners = {it.origin.owner for it in store.pool.submissions.values()}
+    owners.update(file.owner for _, file, _, _ in store.outbox.waiting())
+    if others := sorted(owners - {own_login().name}):
+        cause = f"the store holds jobs of {', '.join(others[:3])}, which a personal pool would run as root"
+        raise RoostError(cause, fix="start it with `roost up --shared`")
 
 
 def _site(settings: Settings, shared: bool) -> Site:
