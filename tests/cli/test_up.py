@@ -153,7 +153,6 @@ def test_foreground_ends_with_its_pool(fresh):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("up --shared", "not supported"),
         ("up --store postgres://db/roost", "only SQLite"),
         ("up --memory 4G", "no unit"),
         ("up --name a/b", "cannot be a node's name"),
