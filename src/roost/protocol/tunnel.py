@@ -9,6 +9,7 @@ not do for that: they go unanswered while a slow reader, such as a pager, holds 
 import asyncio
 import contextlib
 import socket
+from functools import cache
 
 from aiohttp import ClientWebSocketResponse, WSMsgType, web
 
@@ -22,12 +23,14 @@ MESSAGE_LIMIT = 2 * 1024 * 1024
 # A connection keeps its largest TLS buffer for life, and a server has one to every worker. So a message is one TLS
 # record long, unless so many bytes have passed without a pause that this must be a file.
 CHUNK, BULK_CHUNK = 16_000, 256 * 1024
+SLACK = 2 * 1024 * 1024  # In the local socket, so that its reader's waits for the disk do not stop the network.
 BULK_AFTER, PAUSE_S = 2 * 1024 * 1024, 0.5
 
 
 async def carry(sock: socket.socket, websocket: WebSocket) -> None:
     """Until either end has gone. Closes both."""
     sock.setblocking(False)
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SLACK)
     drained = asyncio.Event()
     helpers = [
         asyncio.create_task(_send(sock, websocket, drained)),
@@ -52,6 +55,8 @@ async def _send(sock: socket.socket, websocket: WebSocket, drained: asyncio.Even
             burst, sent_at = 0, loop.time()
             while data := await loop.sock_recv(sock, BULK_CHUNK if burst > BULK_AFTER else CHUNK):
                 burst = len(data) + (burst if loop.time() - sent_at < PAUSE_S else 0)
+                if len(data) > CHUNK:
+                    _keep_large_blocks()
                 await websocket.send_bytes(data)
                 sent_at = loop.time()
         drained.set()
@@ -71,6 +76,8 @@ async def _receive(sock: socket.socket, websocket: WebSocket, drained: asyncio.E
         while True:
             message = await websocket.receive(SILENCE_S)
             if message.type is WSMsgType.BINARY:
+                if len(message.data) > CHUNK:
+                    _keep_large_blocks()
                 with contextlib.suppress(ConnectionError):  # What the local end said before it closed must still go.
                     await loop.sock_sendall(sock, message.data)
             elif message.type is not WSMsgType.TEXT or message.data == GONE:
@@ -79,6 +86,13 @@ async def _receive(sock: socket.socket, websocket: WebSocket, drained: asyncio.E
                 sock.shutdown(socket.SHUT_WR)
                 if drained.is_set():
                     await websocket.send_str(GONE)
+
+
+@cache
+def _keep_large_blocks() -> None:
+    """glibc gives each large block back to the kernel when it is freed, and the page faults then cost a sixth of a
+    transfer's time. Freeing one block raises that threshold to its size: see M_MMAP_THRESHOLD in mallopt(3)."""
+    bytes(4 * MESSAGE_LIMIT)
 
 
 def _takes_more(sock: socket.socket) -> bool:

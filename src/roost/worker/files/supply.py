@@ -29,6 +29,7 @@ TINY_FILE = 4096
 TINY_FILES_IN_ALL = 16 * 1024
 SHORT_LISTING = 48 * 1024
 REQUEST_LIMIT = 64 * 1024
+READ_AHEAD = 1024 * 1024
 FRESH_S = 60  # By then the kernel has written the file back, and notices the next write even through a memory map.
 TICK_S, COARSE_TICK_S = 0.02, 2.0  # The second is for file systems that count in whole seconds.
 
@@ -57,6 +58,7 @@ class Supply:
 
     def serve(self, sock: socket.socket) -> None:
         """Send the listing. Then each line asks for some offers by their places, and each gets an archive to itself."""
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, READ_AHEAD)
         for block in in_blocks(self._listing_or_excuse()):
             sock.sendall(block)
         with sock.makefile("rb") as requests:
