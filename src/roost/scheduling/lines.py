@@ -27,6 +27,8 @@ Turn = tuple[float, int, int]  # Lowest first: minus the job's priority, then it
 
 Party = tuple[str, bool, charging.Claim]  # Lines that differ in none of these are ranked by their turns alone.
 
+SPARE_SHAPES = 16
+
 # Besides matching, these decide a job's line, and these its turn and its time.
 _LINE = ("jobqueue", "concurrencylimits", *charging.ATTRIBUTES, *(name.lower() for name in verdicts.TIME_LIMITS))
 _TURN = ("jobprio", "queueorder", "deferraltime", *(name.lower() for name in FIELDS))
@@ -89,6 +91,7 @@ class Lines:
         self.hopeful: dict[Line, None] = {}  # Those that some machine might suit, or that have not been matched yet.
         self.sleepers: list[tuple[float, Entry]] = []  # Jobs that may not start yet, by their time.
         self._current: dict[tuple[int, int], Entry] = {}  # The one valid entry of each job that has a record.
+        self._spare_shapes: dict[Hashable, Shape] = {}
         self._entered = self._kept = 0
         self.intakes: dict[int, Intake] = {}
 
@@ -165,7 +168,15 @@ class Lines:
         self.hopeful.pop(line, None)
         if self.all.get(line.key) is line:
             del self.all[line.key]
+            self._keep_shape(line)
         return None
+
+    def _keep_shape(self, line: Line) -> None:
+        """In a pool with room each line empties at once, and the next job like it need not be matched again."""
+        if line.shape.expires_at is None and not line.shape.is_being_matched:
+            self._spare_shapes[line.key] = line.shape
+            if len(self._spare_shapes) > SPARE_SHAPES:
+                del self._spare_shapes[next(iter(self._spare_shapes))]
 
     def tidy(self, ended: int) -> None:
         """Entries that never come to the front would stay for ever. Drop them, at a cost in step with their making."""
@@ -185,7 +196,7 @@ class Lines:
         reached = reached_by_matching(ad, self.machines)
         array = origin.cluster if job.submission.progress.max_running else None
         key = (key_of(reached), key_of(reach(ad, _LINE)), origin.owner, origin.node, array)
-        return self.all.get(key) or Line(key, Shape(ad, reached), job)
+        return self.all.get(key) or Line(key, self._spare_shapes.pop(key, None) or Shape(ad, reached), job)
 
     def _alike(self, submission: Submission, ordinals: range) -> Iterator[Sequence[int]]:
         """Split jobs of one layer into groups that agree on all that scheduling reads of their template.

@@ -275,7 +275,18 @@ def _signal_number(value: Value) -> int:
 
 
 def _lines(items: Iterable[tuple[str, Value | Expr]]) -> str:
-    return "".join(f"{name} = {unparse(value, old=True)}\n" for name, value in items)
+    return "".join(_short_line(name, value) if _is_short(value) else _line(name, value) for name, value in items)
+
+
+def _line(name: str, value: Value | Expr) -> str:
+    return f"{name} = {unparse(value, old=True)}\n"
+
+
+_short_line = lru_cache(maxsize=_CACHED, typed=True)(_line)  # Most lines of one job's ad are those of the last.
+
+
+def _is_short(value: Value | Expr) -> bool:
+    return len(value) < _CACHED if isinstance(value, str) else isinstance(value, int)
 
 
 def _job_lines(items: Iterable[tuple[str, Value | Expr]]) -> str:
