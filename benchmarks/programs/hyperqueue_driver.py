@@ -4,13 +4,34 @@ A line is JSON: the command, how many tasks, and their output file or null. The 
 and of the end. A task that fails ends the program.
 """
 
+import contextlib
 import json
 import os
 import sys
 import time
+from typing import Any
 
 from hyperqueue import Job  # type: ignore[import-not-found]
 from hyperqueue.cluster import LocalCluster, WorkerConfig  # type: ignore[import-not-found]
+
+POLL_S = 0.02
+
+
+class UnfinishedError(Exception):
+    pass
+
+
+def wait(connection: Any, job: int) -> Any:
+    """The failed jobs. The wheel's own wait looks only once a second, which would count against it."""
+
+    def leave_unless_over(jobs: dict[int, Any]) -> None:
+        if any(it["finished"] + it["failed"] < it["total"] for it in jobs.values()):
+            raise UnfinishedError
+
+    while True:
+        time.sleep(POLL_S)
+        with contextlib.suppress(UnfinishedError):
+            return connection.wait_for_jobs([job], leave_unless_over)
 
 
 def main(slots: int) -> None:
@@ -26,7 +47,7 @@ def main(slots: int) -> None:
             # The client's own methods would add this, and a progress bar, to its time.
             description = job._build(client)
             began = time.time()
-            failed = client.connection.wait_for_jobs([client.connection.submit_job(description)], lambda _: None)
+            failed = wait(client.connection, client.connection.submit_job(description))
             ended = time.time()
             if failed:
                 sys.exit(f"HyperQueue's tasks failed: {client.connection.get_failed_tasks(failed)}")
