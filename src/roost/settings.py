@@ -31,6 +31,16 @@ class SlotSettings(Struct, kw_only=True, forbid_unknown_fields=True):
     partitionable: bool = False
 
 
+class GpuSettings(Struct, kw_only=True, forbid_unknown_fields=True):
+    """A card. What is left out is detected, if NVML knows the card."""
+
+    id: Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_./:-]{0,127}$")]  # Its UUID, or its index.
+    name: str | None = None
+    memory_mb: Megabytes | None = None
+    capability: Annotated[float, Meta(ge=0, le=1000)] | None = None
+    jobs: Annotated[int, Meta(ge=1, le=256)] = 1  # That may share it.
+
+
 class Settings(Struct, kw_only=True, forbid_unknown_fields=True):
     name: str
 
@@ -42,6 +52,7 @@ class Settings(Struct, kw_only=True, forbid_unknown_fields=True):
     static_slots: bool = False  # With no `slots`: one for each core.
     slots: list[SlotSettings] = []
     resources: dict[str, Amount] = {}
+    gpus: list[GpuSettings] | None = None
     attributes: dict[str, str] = {}  # ClassAd expressions by name, machine policy included.
     filesystem_domain: str | None = None
     uid_domain: str | None = None

@@ -16,7 +16,7 @@ from roost.condor.config.source import FLAG, Source
 from roost.errors import InputError, RoostError, quote
 from roost.home import Home
 from roost.protocol.token import Token
-from roost.settings import Settings, check_name, load_settings, split_address
+from roost.settings import GpuSettings, Settings, check_name, load_settings, split_address
 
 if TYPE_CHECKING:
     from roost.condor.config.translation import Translation
@@ -221,6 +221,13 @@ def _fallback(name: str) -> str:
     return name
 
 
+def _gpus(cards: list[GpuSettings] | None) -> list[GpuSettings] | None:
+    ids = [card.id for card in cards or ()]
+    if repeated := [it for it in ids if ids.count(it) > 1]:
+        raise InputError(f"the GPU {repeated[0]} is declared twice", fix="to share it, write jobs = 2")
+    return cards
+
+
 CHECKS: dict[str, Callable[[Any], Any]] = {
     "fallback_user": _fallback,
     "name": check_name,
@@ -230,6 +237,7 @@ CHECKS: dict[str, Callable[[Any], Any]] = {
     "required_mounts": lambda paths: list(map(_absolute, paths)),
     "health_script": _absolute,
     "resources": _named,
+    "gpus": _gpus,
     "attributes": _expressions,
     "system_policy": _expressions,
     "concurrency_limits": _limits,

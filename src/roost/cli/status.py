@@ -51,13 +51,21 @@ def _node(row: dict[str, Any]) -> dict[str, Any]:
 def _worker(row: dict[str, Any]) -> dict[str, Any]:
     rules = row["rules"]
     paused = row["paused"] and f"paused: {row['paused']}"
-    notes = (rules.get("offline") and "offline", row["overloaded"] and "overloaded", paused, rules.get("note"))
+    notes = (
+        rules.get("offline") and "offline",
+        row["overloaded"] and "overloaded",
+        paused,
+        rules.get("note"),
+        row["attributes"].get("GPUsNote"),
+    )
     return {
         **_node(row),
         "cpus": row["resources"].get("cpus", 0),
         "free_cpus": row["free"].get("cpus", 0),
         "memory_mb": row["resources"].get("memory", 0),
         "free_memory_mb": row["free"].get("memory", 0),
+        "gpus": row["resources"].get("gpus", 0),
+        "free_gpus": row["free"].get("gpus", 0),
         "jobs": len(row["jobs"]),
         "note": "; ".join(filter(None, notes)),
     }
@@ -73,7 +81,9 @@ def show(report: dict[str, Any]) -> None:
     print(f"Pool {server['name']} (Roost {server['release']}), {reach}")
     print(f"Home {report['home']}\n")
 
-    numbers = (Column(title, justify="right") for title in ("Jobs", "Cores in use", "MB in use"))
+    has_gpus = any(worker["gpus"] for worker in report["workers"])
+    titles = ["Jobs", "Cores in use", "MB in use", *["GPUs free"] * has_gpus]
+    numbers = (Column(title, justify="right") for title in titles)
     table = Table(Column("Node", overflow="fold"), "State", *numbers, "Note", box=None, pad_edge=False)
     for worker in report["workers"]:
         table.add_row(
@@ -82,10 +92,11 @@ def show(report: dict[str, Any]) -> None:
             str(worker["jobs"]),
             f"{worker['cpus'] - worker['free_cpus']}/{worker['cpus']}",
             f"{worker['memory_mb'] - worker['free_memory_mb']}/{worker['memory_mb']}",
+            *[f"{worker['free_gpus']}/{worker['gpus']}"] * has_gpus,
             Text(worker["note"]),
         )
     for other in report["submit_nodes"]:
-        table.add_row(Text(other["name"]), other["state"], "", "", "", "submits only")
+        table.add_row(Text(other["name"]), other["state"], *[""] * len(titles), "submits only")
     Console().print(table)
 
     print("\nJobs:", ", ".join(f"{count:,} {word}" for word, count in report["jobs"].items() if count) or "none")

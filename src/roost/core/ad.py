@@ -86,6 +86,11 @@ def _allocation(job: Job) -> Value | None:
     return [[node, list(cores)] for node, cores in job.last.allocation] if job.last else None
 
 
+def _assigned_gpus(job: Job) -> str | None:
+    attempt = job.attempt
+    return ",".join(attempt.shares[0].gpus) or None if attempt and not attempt.ready else None
+
+
 def _exiting(job: Job) -> bool:
     attempt = job.attempt
     return attempt is not None and not attempt.ready and (attempt.stopping is not None or attempt.end is not None)
@@ -155,6 +160,7 @@ LIVE: dict[str, Reader] = {
     "LastRemoteHost": _of_run(lambda run: run.slot if run.cause and run.slot else None),
     "JobPid": _of_run(lambda run: run.pid or None),
     "Allocation": _allocation,
+    "AssignedGPUs": _assigned_gpus,
     "NumNodes": lambda job: _total(job, "nodes"),
     "NumCpus": lambda job: _total(job, "cpus"),
     "ExitCode": _of_run(lambda run: run.exit_code),

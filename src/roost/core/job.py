@@ -11,6 +11,7 @@ from typing import Literal, cast
 
 from msgspec import Struct
 
+from roost.core import cards
 from roost.core.description import Dependency, Description, Field
 from roost.core.reports import Ended, Resources, Started, TaskId, Usage
 from roost.core.template import Layer, Template
@@ -90,6 +91,12 @@ class Share(Struct, omit_defaults=True):
     # Outputs that have not been delivered: a small archive is kept here, and a large one in the spool.
     archive: bytes | None = None
     spooled: bool = False
+    gpus: list[str] = []  # The ids of its cards.
+
+    @property
+    def held(self) -> Resources:
+        """Its resources, and its cards by name."""
+        return self.resources | Counter(map(cards.key, self.gpus)) if self.gpus else self.resources
 
     @property
     def where(self) -> str:

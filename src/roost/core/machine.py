@@ -12,9 +12,10 @@ from msgspec import Struct
 from roost.classad import Expr
 from roost.classad.types import Value
 from roost.classad.wire import from_wire
+from roost.core import cards
 from roost.core.accounts import Account
 from roost.core.job import Job, Share
-from roost.core.reports import Offer, Resources, SlotOffer, TaskId
+from roost.core.reports import Card, Offer, Resources, SlotOffer, TaskId
 from roost.core.rules import NodeRules
 
 _SPELLINGS = {"gpus": "GPUs"}
@@ -54,14 +55,17 @@ class Lane:
 class Slot:
     """As a scope, it is the slot's ad for matching, with all its resources whether free or not."""
 
-    __slots__ = ("attributes", "expressions", "free", "node", "partitionable", "position", "total")
+    __slots__ = ("attributes", "cards", "expressions", "free", "node", "partitionable", "position", "total")
 
-    def __init__(self, node: "Node", position: int, offer: SlotOffer, machine: dict[str, Value | Expr]) -> None:
+    def __init__(
+        self, node: "Node", position: int, offer: SlotOffer, machine: dict[str, Value | Expr], places: list[Card]
+    ) -> None:
         self.node = node
         self.position = position
         self.partitionable = offer.partitionable
         self.total = {"cpus": 0, "gpus": 0, **offer.resources}
-        self.free = dict(self.total)
+        self.cards = places
+        self.free = self.total | cards.room(places)
         own: dict[str, Value | Expr] = {
             "Name": f"slot{position + 1}@{node.name}",
             "SlotID": position + 1,
@@ -70,12 +74,23 @@ class Slot:
             **{spelt(resource): amount for resource, amount in self.total.items()},
             **{f"TotalSlot{spelt(resource)}": amount for resource, amount in self.total.items()},
         }
+        if places:
+            own |= cards.listed(places) | dict(cards.common(places))
+            self.count_free_gpus()
         self.attributes = {name.lower(): (name, value) for name, value in (machine | own).items()}
         self.expressions = [value for value in machine.values() if isinstance(value, Expr)]
 
     def lookup(self, name: str) -> Value | Expr | None:
         found = self.attributes.get(name) or self.node.readings.get(name)
         return None if found is None else found[1]
+
+    def count_free_gpus(self) -> None:
+        """A card may be both in use and unusable, so this cannot be kept up by adding and subtracting."""
+        booked = sum(
+            lane.share.resources.get("gpus", 0) for lane in self.node.lanes.values() if lane.share.slot == self.position
+        )
+        vacant = sum(max(0, self.free[key]) for key in {cards.key(card.id) for card in self.cards})
+        self.free["gpus"] = min(self.total["gpus"] - booked, vacant)
 
 
 class Node:
@@ -123,6 +138,8 @@ class Node:
         offers = offer.slots if offer else [SlotOffer({"cpus": 1})]
         if len(offers) == 1:
             overrides = {name: n for name, n in (("cpus", rules.cpus), ("gpus", rules.gpus)) if n is not None}
+            if offer and offer.cards and "gpus" in overrides:
+                overrides["gpus"] = min(overrides["gpus"], len(offer.cards))
             offers = [SlotOffer(offers[0].resources | overrides, offers[0].partitionable)]
         totals = {name: sum(it.resources.get(name, 0) for it in offers) for slot in offers for name in slot.resources}
         machine: dict[str, Value | Expr] = {
@@ -136,8 +153,14 @@ class Node:
             "Properties": list(rules.properties),
             "TotalSlots": len(offers),
         }
+        if places := cards.places(offer, totals.get("gpus", 0)):
+            machine["DetectedGPUs"] = ", ".join(dict.fromkeys(card.id for card in places))
         self.withdraw()
-        self.slots = [Slot(self, position, it, machine) for position, it in enumerate(offers)]
+        left = iter(places)
+        self.slots = [
+            Slot(self, position, it, machine, list(islice(left, it.resources.get("gpus", 0))))
+            for position, it in enumerate(offers)
+        ]
         self._roomy.update(self.slots)
         for lane in self.lanes.values():
             self._book(lane, -1)
@@ -175,6 +198,16 @@ class Node:
             for resource, amount in lane.share.resources.items():
                 slot.free[resource] = slot.free.get(resource, 0) + sign * amount
             (self._roomy.add if slot.free["cpus"] > 0 else self._roomy.discard)(slot)
+        if "gpus" in lane.share.resources:
+            self._book_cards(lane, sign)
+
+    def _book_cards(self, lane: Lane, sign: int) -> None:
+        """New settings may have moved a card to another slot, under the job that has it."""
+        for key in map(cards.key, lane.share.gpus):
+            if holder := next((slot for slot in (lane.slot, *self.slots) if slot and key in slot.free), None):
+                holder.free[key] += sign
+        for slot in self.slots:
+            slot.count_free_gpus()
 
 
 def shortage(need: Resources, have: Resources) -> str | None:

@@ -24,6 +24,14 @@ class SlotOffer(Struct):
     partitionable: bool = True  # Otherwise one job takes all of it.
 
 
+class Card(Struct, omit_defaults=True):
+    """A GPU."""
+
+    id: str  # As CUDA_VISIBLE_DEVICES names it.
+    facts: dict[str, str | Whole | float] = {}  # DeviceName, GlobalMemoryMb, Capability and so on.
+    unusable: str = ""  # Why it is not to be handed out at present.
+
+
 class Disks(Struct):
     """What is mounted on a machine: see `disks`."""
 
@@ -54,6 +62,7 @@ class Offer(Struct):
     may_submit: bool = True
     disks: Disks | None = None  # None if its FileSystemDomain was set.
     hosting: Hosting | None = None  # The server drops this in a personal pool.
+    cards: list[Card] = []  # For the slots in turn, one for each of their "gpus": see `cards`.
     ailment: str = ""  # Why its worker finds it unfit for jobs at present.
 
 

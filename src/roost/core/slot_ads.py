@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from roost.classad import Expr
 from roost.classad.types import Value
+from roost.core import cards
 from roost.core.job import Job, Share
 from roost.core.machine import Node, Slot, spelt
 
@@ -36,6 +37,8 @@ def allotted(node: Node, share: Share, rank: int = 0, **more: Value) -> SlotAd:
     if slot is not None:
         own |= {spelt(resource): share.resources.get(resource, 0) for resource in slot.total}
         own |= {"Name": f"{share.slot_name}@{node.name}", "SlotName": share.slot_name, "State": "Claimed"}
+        if slot.cards:
+            own |= cards.listed({card.id: card for card in slot.cards if card.id in share.gpus}.values())
         if slot.partitionable:
             own |= {"SlotType": "Dynamic", "DynamicSlot": True, "PartitionableSlot": False}
     return SlotAd(slot, {**own, **more})
@@ -74,7 +77,7 @@ def _unclaimed(slot: Slot, children: int) -> SlotAd:
     node, start = slot.node, slot.lookup("start")
     unwilling = (start.evaluate(slot) if isinstance(start, Expr) else start) is False
     state = "Drained" if node.record.rules.offline else "Owner" if unwilling or node.closed else "Unclaimed"
-    own: dict[str, Value | Expr] = {spelt(resource): max(0, amount) for resource, amount in slot.free.items()}
+    own: dict[str, Value | Expr] = {spelt(resource): max(0, slot.free[resource]) for resource in slot.total}
     own |= {
         "State": state,
         "Activity": "Retiring" if state == "Drained" and children else "Idle",
@@ -83,6 +86,9 @@ def _unclaimed(slot: Slot, children: int) -> SlotAd:
         "LastHeardFrom": int(node.heard_at),
         "NumDynamicSlots": children,
     }
+    if slot.cards:
+        free = {card.id: card for card in slot.cards if slot.free[cards.key(card.id)] > 0}
+        own["AvailableGPUs"] = list(map(cards.ad_of, free.values()))
     if node.paused:
         own["PauseReason"] = node.paused
     if node.record.rules.offline:

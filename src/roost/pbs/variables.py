@@ -17,7 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-FACTS = {"PBS_NODEFILE": "node_file", "PBS_JOBDIR": "directory"}
+FACTS = {"PBS_NODEFILE": "node_file", "PBS_GPUFILE": "gpu_file", "PBS_JOBDIR": "directory"}
 ORIGIN = {"PBS_O_QUEUE": "SubmitQueue", "PBS_O_HOST": "SubmitHost", "PBS_O_SERVER": "ServerName"}
 
 _INHERITED = ("HOME", "LOGNAME", "PATH", "MAIL", "SHELL", "TZ", "LANG")

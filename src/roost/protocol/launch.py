@@ -9,8 +9,8 @@ from roost.core.orders import Limits
 
 URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 
-# What only the keeper knows. The three files are written only if a variable names them.
-Fact = Literal["scratch", "directory", "job_ad_file", "machine_ad_file", "node_file"]
+# What only the keeper knows. The files are written only if a variable names them.
+Fact = Literal["scratch", "directory", "job_ad_file", "machine_ad_file", "node_file", "gpu_file"]
 
 
 class Stream(Struct, omit_defaults=True, frozen=True):
@@ -75,6 +75,8 @@ class Launch(Struct, omit_defaults=True):
     machine_ad: str = ""
     nodes: list[tuple[str, int]] = []  # For each rank, its node and how many lines that gets in the node file.
     cpus: int = 1
+    gpus: list[str] = []  # For CUDA_VISIBLE_DEVICES, on which the keeper also has the last word.
+    gpu_file: str = ""  # The whole job's cards, as Torque lists them. With none, there is no such file.
     stdin: Stream = Stream()
     stdout: Stream = Stream()
     stderr: Stream = Stream()

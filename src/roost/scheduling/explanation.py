@@ -14,7 +14,7 @@ from roost.core import charging, dependencies, limits
 from roost.core.ad import Chunk, JobAd
 from roost.core.input_limits import MAX_ANALYSIS_STEPS
 from roost.core.job import Job, Share, Status
-from roost.core.machine import Slot, shortage
+from roost.core.machine import Slot
 from roost.core.pool import Limit, Pool
 from roost.core.reach import reach
 from roost.scheduling import barriers, matching, placement
@@ -98,7 +98,7 @@ def analysis(scheduler: Scheduler, job: Job, now: float) -> dict[str, Any]:
     chunk = matching.chunks_of(ad)[line.shape.wants.index(want)]
     verdicts = Counter("unwilling" if isinstance(it, Unwilling) else "rejected" for it in want.obstacles.values())
     for slot, fit in want.fits.items():
-        verdicts["offline" if slot.node.closed else "busy" if shortage(fit.need, slot.free) else "available"] += 1
+        verdicts["offline" if slot.node.closed else "busy" if fit.lacks(slot.free) else "available"] += 1
     requirements, waiting = ad.lookup("requirements"), why_waiting(scheduler, job, now)
     read = reach(ad, ["requirements"]).mine.keys() - {"requirements"}
     return {
@@ -207,7 +207,7 @@ def _why_no_room(line: Line) -> str:
         return f"It runs where it was submitted, and {line.submit_node} is down, paused or has too many such jobs"
     states = Counter(
         slot.node.closed
-        or (f"short of free {_UNITS.get(short, short).split()[-1]}" if (short := shortage(fit.need, slot.free)) else "")
+        or (f"short of free {_UNITS.get(short, short).split()[-1]}" if (short := fit.lacks(slot.free)) else "")
         for want in line.shape.wants
         for slot, fit in want.fits.items()
     )

@@ -39,7 +39,7 @@ def room_after(shape: Shape, lanes: Sequence[Lane], barred: Container[Slot]) -> 
         freed: dict[Slot, Resources] = {}
         for lane in lanes[:count]:
             assert lane.slot is not None
-            add(freed.setdefault(lane.slot, dict(lane.slot.free)), lane.share.resources)
+            add(freed.setdefault(lane.slot, dict(lane.slot.free)), lane.share.held)
         return placement.choose(shape, lambda it: None if it in barred or it.node.closed else freed.get(it, it.free))
 
     count = bisect_left(range(len(lanes)), True, key=lambda it: choices_after(it) is not None)

@@ -8,9 +8,11 @@ import math
 from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from roost.classad import UNDEFINED, Expr, is_true, unparse
+from roost.classad import UNDEFINED, Ad, Expr, is_true, parse, unparse
 from roost.classad.types import Scope, Value
+from roost.core import cards
 from roost.core.ad import Chunk, JobAd, as_number
 from roost.core.machine import Slot, shortage
 from roost.core.reports import Resources
@@ -20,12 +22,13 @@ MEMORY_STEP_MB = 128
 SLOTLESS_UNIVERSES = (7, 12)
 
 # What matching reads from a job, besides its requests.
-_JOB_ROOTS = ("requirements", "rank", "chunks", "placement", "exclusive", "jobuniverse")
+_JOB_ROOTS = ("requirements", "rank", "chunks", "placement", "exclusive", "jobuniverse", "requiregpus")
 # And from a slot, besides its resources.
 SLOT_ROOTS = ("start", "rank")
 
 _NOT_RESOURCES = frozenset({"requestedchroot", "requestvirtualmemory"})
 _PER_CHUNK = {"cpus": ("Cpus", 1), "memory": ("Memory", 0), "gpus": ("Gpus", 0)}
+_SUITS = parse("countMatches(MY.RequireGPUs, TARGET.AvailableGPUs) > 0")
 
 
 class Fit(Struct, frozen=True):
@@ -33,6 +36,20 @@ class Fit(Struct, frozen=True):
     need: Resources  # As it is handed out.
     rank: float  # How much the job likes the slot.
     welcome: float  # How much the slot likes the job.
+    cards: tuple[str, ...] = ()  # The keys of those that suit it, the smallest first.
+
+    def lacks(self, have: Resources) -> str | None:
+        """The first resource of which there is too little."""
+        if self.cards and sum(have[card] > 0 for card in self.cards) < self.need["gpus"]:
+            return "gpus"
+        return shortage(self.need, have)
+
+    def taking_from(self, have: Resources) -> "Fit":
+        """With particular cards in its need: different ones, and of those that are shared the least crowded."""
+        if not self.cards:
+            return self
+        taken = sorted(self.cards, key=lambda card: -have[card])[: self.need["gpus"]]
+        return replace(self, need=self.need | dict.fromkeys(taken, 1))
 
 
 class Unmet(Struct, frozen=True):
@@ -76,6 +93,12 @@ def assess(ad: JobAd, chunk: Chunk | None, slot: Slot) -> Fit | Obstacle:
     requested.setdefault("cpus", 1)
     if lacking := shortage(requested, slot.total):
         return TooSmall(lacking, requested[lacking])
+    suitable = _suitable_cards(ad, slot) if "gpus" in requested else ()
+    if len(suitable) < requested.get("gpus", 0):
+        test = ad.lookup("requiregpus")
+        return Unmet(
+            f"of {requested['gpus']} different GPUs" + ("" if test is None else f" with {unparse(test, old=True)}")
+        )
 
     for scope, requirements in conditions(ad, chunk):
         if not holds(requirements, scope, slot):
@@ -87,7 +110,15 @@ def assess(ad: JobAd, chunk: Chunk | None, slot: Slot) -> Fit | Obstacle:
     need = dict(requested)
     if "memory" in need:
         need["memory"] = min(slot.total["memory"], -(-need["memory"] // MEMORY_STEP_MB) * MEMORY_STEP_MB)
-    return Fit(requested, need, ad.number("Rank", slot) or 0, welcome(ad, slot))
+    return Fit(requested, need, ad.number("Rank", slot) or 0, welcome(ad, slot), suitable)
+
+
+def _suitable_cards(ad: JobAd, slot: Slot) -> tuple[str, ...]:
+    """Large cards come last, so that they stay free for the jobs that need them."""
+    found = sorted(slot.cards, key=lambda card: as_number(card.facts.get("GlobalMemoryMb")) or 0)
+    if ad.lookup("requiregpus") is not None:
+        found = [card for card in found if holds(_SUITS, ad, Ad(cards.listed([card])))]
+    return tuple(dict.fromkeys(cards.key(card.id) for card in found))
 
 
 def welcome(ad: JobAd, slot: Slot) -> float:
@@ -111,7 +142,7 @@ def clauses(requirements: Value | Expr) -> list[Value | Expr]:
     return list(requirements.clauses()) if isinstance(requirements, Expr) else [requirements]
 
 
-def holds(clause: Value | Expr, scope: Scope, slot: Slot) -> bool:
+def holds(clause: Value | Expr, scope: Scope, slot: Scope) -> bool:
     return is_true(_value(clause, scope, slot))
 
 

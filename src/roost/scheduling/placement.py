@@ -6,8 +6,9 @@ Nothing is held while waiting, so wide jobs never deadlock.
 from collections import Counter
 from collections.abc import Callable, Collection
 
+from roost.core import cards
 from roost.core.job import Share
-from roost.core.machine import Node, Slot, shortage
+from roost.core.machine import Node, Slot
 from roost.core.reports import Resources
 from roost.scheduling.matching import Fit
 from roost.scheduling.shapes import Shape, Want
@@ -24,7 +25,7 @@ def free_now(slot: Slot) -> Resources | None:
 
 def whole(slot: Slot) -> Resources | None:
     """As if every machine were up and idle."""
-    return slot.total
+    return slot.total | Counter(cards.key(card.id) for card in slot.cards) if slot.cards else slot.total
 
 
 def choose(shape: Shape, supply: Supply, among: Collection[Slot] | None = None) -> list[Choice] | None:
@@ -33,7 +34,7 @@ def choose(shape: Shape, supply: Supply, among: Collection[Slot] | None = None) 
         want = shape.wants[0]
         for slot in want.fits if among is None else want.best_first(among):
             if (have := supply(slot)) is not None and _has_room(shape, slot, want.fits[slot], have):
-                return [(slot, want, want.fits[slot])]
+                return [(slot, want, want.fits[slot].taking_from(have))]
         return None
     if shape.placement != "pack":
         return _spread(shape, supply)
@@ -48,7 +49,11 @@ def only_on(node: Node, supply: Supply = free_now) -> Supply:
 
 
 def _has_room(shape: Shape, slot: Slot, fit: Fit, have: Resources) -> bool:
-    return have == slot.total if shape.exclusive or not slot.partitionable else shortage(fit.need, have) is None
+    """A card that an outsider uses keeps away only the jobs that need it, even from a slot that is taken whole."""
+    takes_all = shape.exclusive or not slot.partitionable
+    if takes_all and any(have[name] < amount for name, amount in slot.total.items() if name != "gpus"):
+        return False
+    return fit.lacks(have) is None
 
 
 def _spread(shape: Shape, supply: Supply) -> list[Choice] | None:
@@ -60,7 +65,7 @@ def _spread(shape: Shape, supply: Supply) -> list[Choice] | None:
         if (have := supply(slot)) is not None and _has_room(shape, slot, fit, have)
     }
     usable = {
-        want: [it for it, fit in want.fits.items() if it in left and shortage(fit.need, left[it]) is None]
+        want: [it for it, fit in want.fits.items() if it in left and fit.lacks(left[it]) is None]
         for want in shape.wants
     }
     rivals = Counter(slot for slots in usable.values() for slot in slots)
@@ -70,13 +75,14 @@ def _spread(shape: Shape, supply: Supply) -> list[Choice] | None:
         choices = chosen[want]
         for slot in sorted(usable[want], key=lambda it: (-want.fits[it].rank, rivals[it])):
             fit, have = want.fits[slot], left[slot]
-            while len(choices) < want.count and shortage(fit.need, have) is None:
+            while len(choices) < want.count and fit.lacks(have) is None:
                 if shape.placement == "scatter" and slot.node in used:
                     break
-                choices.append((slot, want, fit))
+                taken = fit.taking_from(have)
+                choices.append((slot, want, taken))
                 used.add(slot.node)
                 for resource, amount in (
-                    slot.total if shape.everywhere and not slot.partitionable else fit.need
+                    slot.total if shape.everywhere and not slot.partitionable else taken.need
                 ).items():
                     have[resource] -= amount
         if len(choices) < want.count:
@@ -93,13 +99,17 @@ def shares_of(shape: Shape, choices: list[Choice]) -> list[Share]:
     for group in groups.values():
         slot = group[0][0]
         requested, need = _sum([fit.requested for _, _, fit in group]), _sum([fit.need for _, _, fit in group])
+        gpus = []
+        if "gpus" in need:
+            keys = [key for key in need if key.startswith(cards.PREFIX)]
+            gpus = [key.removeprefix(cards.PREFIX) for key in keys for _ in range(need.pop(key))]
         if not slot.partitionable or (shape.exclusive and not shape.everywhere):
             need = {resource: amount for resource, amount in slot.total.items() if amount}
         lane, cores = slot.node.vacancy(need["cpus"], [it for it in shares if it.node == slot.node.name])
         name = f"slot{slot.position + 1}_{lane}" if slot.partitionable else f"slot{slot.position + 1}"
         lines = sum(want.lines or fit.need["cpus"] for _, want, fit in group)
         differs = requested if requested != need else None
-        shares.append(Share(slot.node.name, lane, slot.position, name, need, differs, cores, lines))
+        shares.append(Share(slot.node.name, lane, slot.position, name, need, differs, cores, lines, gpus=gpus))
     return shares
 
 

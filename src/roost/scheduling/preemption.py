@@ -34,9 +34,9 @@ def _sparing(room: Room) -> Room:
     then = {slot: dict(slot.free) for slot in room.needs}
     victims = [(lane, lane.slot) for lane in reversed(room.awaited) if lane.slot is not None]
     for lane, slot in victims:
-        forecast.add(then[slot], lane.share.resources)
+        forecast.add(then[slot], lane.share.held)
     for lane, slot in victims:
-        without = forecast.add(dict(then[slot]), lane.share.resources, -1)
+        without = forecast.add(dict(then[slot]), lane.share.held, -1)
         if shortage(room.needs[slot], without) is None:
             then[slot] = without
             room.awaited.remove(lane)

@@ -50,7 +50,7 @@ class Reservation:
         then = forecast.add(dict(slot.free), self.needs[slot], -1)
         for lane in self.awaited[slot]:
             if lane.tasks:
-                forecast.add(then, lane.share.resources)
+                forecast.add(then, lane.share.held)
         return {resource: max(0, min(amount, then[resource])) for resource, amount in slot.free.items()}
 
 

@@ -134,7 +134,9 @@ class Scheduler:
                 return None
             if reservation := reservations.binding(line, slot, now):
                 have = reservation.spare(slot)
-            if per_gpu and slot.free != slot.total:  # Or a job that wants the whole machine could never start.
+            if (
+                per_gpu and slot.free["cpus"] < slot.total["cpus"]
+            ):  # Or a job that wants the whole machine could never start.
                 have = have | {"cpus": min(have["cpus"], slot.free["cpus"] - per_gpu * slot.free["gpus"])}
             return have
 

@@ -113,7 +113,7 @@ class Shape:
         for slot in (slot for slot in slots if slot not in known[0]):
             theirs = reach(slot, (*matching.SLOT_ROOTS, *self.reached.theirs))
             fickle = fickle or theirs.volatile or not slot.node.readings.keys().isdisjoint(theirs.mine)
-            kind = (key_of(theirs), tuple(slot.total.items()))
+            kind = (key_of(theirs), tuple(slot.total.items()), slot if slot.cards else None)
             if kind not in by_kind:
                 by_kind[kind] = []
                 for chunk in chunks:

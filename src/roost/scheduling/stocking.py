@@ -8,7 +8,7 @@ from collections.abc import Container
 
 from msgspec.structs import replace
 
-from roost.core import attempts, lifecycle, limits
+from roost.core import attempts, cards, lifecycle, limits
 from roost.core.ad import JobAd
 from roost.core.job import Share, Submission
 from roost.core.machine import Lane, Slot
@@ -97,6 +97,9 @@ def _depth(submission: Submission) -> int:
 def _may_stock(step: Step, lane: Lane, line: Line, slot: Slot) -> bool:
     if lane.stalled or lane.node.closed or not line.shape.is_single or line.shape.exclusive:
         return False
-    if line.shape.wants[0].fits[slot].requested != (lane.share.requested or lane.share.resources):
+    fit = line.shape.wants[0].fits[slot]
+    if fit.requested != (lane.share.requested or lane.share.resources):
         return False
+    if any(key not in fit.cards or slot.free[key] < 0 for key in map(cards.key, lane.share.gpus)):
+        return False  # Its cards do not suit this job, or have become unusable.
     return all(limits.capacity(step.pool, limit) is None for limit, _ in line.limits)

@@ -6,7 +6,7 @@ This is done for every job, so whatever is the same for a submission's jobs, or 
 import os
 import re
 import signal
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from string import Template
 from typing import TypeVar, cast, get_args
@@ -77,7 +77,7 @@ class Launcher:
         attempt = job.attempt
         assert attempt is not None
         share, node = attempt.shares[rank], self._pool.nodes[attempt.shares[rank].node]
-        lane = (node.slots[0] if node.slots else None, share.where, rank, *share.resources.items())
+        lane = (node.slots[0] if node.slots else None, share.where, rank, *share.resources.items(), *share.gpus)
         fresh = not (job.edits or job.starts or job.hold_counts) and job.layer.part.count > 1
         shared = (self._shared.get(job.layer) or self._shared.setdefault(job.layer, _Shared(job))) if fresh else None
         launch = shared.launches.get(lane) if shared else None
@@ -110,6 +110,7 @@ class _Task:
         assert job.attempt is not None
         self.job, self.rank, self.shares = job, rank, job.attempt.shares
         self.ad = ad = JobAd(job)
+        self._pool = pool
         node = pool.nodes.get(self.shares[rank].node)
         self.slot = slot_ads.allotted(node, self.shares[rank], rank) if node else slot_ads.SlotAd(None, {})
         self.folder = ad.text("Iwd", "/")
@@ -137,11 +138,14 @@ class _Task:
             },
             nodes=[(it.node, it.lines) for it in self.shares],
             cpus=share.resources.get("cpus", 1),
+            gpus=list(dict.fromkeys(share.gpus)),
             stop_signal=_signal_number(ad.get("KillSig")),
             grace_s=grace_of(ad),
             rerunnable=len(self.shares) > 1 or ad.flag("Rerunnable", True),
             nice=19 if ad.flag("NiceUser") else 0,
         )
+        if any(it.gpus for it in self.shares):
+            launch.gpu_file = "".join(self._gpu_lines())
         shell = ad.get("LoginShell", self.slot)
         launch.login_shell = shell if isinstance(shell, str) else None
         if self.rank > 0 and ad.integer("JobUniverse") != PARALLEL_UNIVERSE:
@@ -190,6 +194,14 @@ class _Task:
             outputs.remaps = {name: path for name, _, path in staged}
             outputs.paths, outputs.preserve_paths = list(outputs.remaps), True
         return outputs
+
+    def _gpu_lines(self) -> Iterator[str]:
+        for share in self.shares:
+            cards = (card for slot in self._pool.nodes[share.node].slots for card in slot.cards)
+            numbers = {card.id: card.facts.get("DeviceIndex") for card in cards}
+            for place, (card_id, number) in enumerate(numbers.items()):
+                if card_id in share.gpus:
+                    yield f"{share.node}-gpu{place if number is None else number}\n"
 
     def _staged(self, attribute: str) -> list[tuple[str, str]]:
         """Pairs of a place on the execute node and a path on the submit node. The node fills in its own variables."""

@@ -26,6 +26,7 @@ from roost.protocol.link import Reoffer, ToWorker
 from roost.settings import Settings, load_settings
 from roost.worker.dispatch import Dispatcher
 from roost.worker.files import spool
+from roost.worker.gpus import Gpus
 from roost.worker.health import UNCHECKED, Health
 from roost.worker.identity import remove_keeper_folder
 from roost.worker.machine import has_policy, make_offer
@@ -59,6 +60,7 @@ QUIET_S = 0.05
 class Worker:
     def __init__(self, home: Home) -> None:
         self._home = home
+        self._gpus = Gpus(home.path)
         settings, self._offer, execute = self._configure()
         self._node = Dispatcher(execute, lambda: os.urandom(4).hex())
         self._health = Health(settings, execute, self._on_health)
@@ -84,7 +86,7 @@ class Worker:
         except (OSError, ValueError) as error:
             raise RoostError(f"cannot read {self._home.settings}: {error}", fix="`roost up` writes it") from None
         execute = os.path.realpath(settings.execute or self._home.execute)
-        return settings, make_offer(settings, execute), execute
+        return settings, make_offer(settings, execute, self._gpus), execute
 
     async def run(self) -> None:
         loop = asyncio.get_running_loop()
@@ -97,6 +99,7 @@ class Worker:
                 self._connect_keeper(entry.removeprefix(KEEPER_PREFIX))
         self._spawn(self._health.watch())
         self._spawn(self._survey.watch())
+        self._spawn(self._gpus.watch(self._on_gpus))
         await self._until(lambda: not self._unheard, ADOPT_WITHIN_S)
         for name in self._unheard:  # Our Hello will not list its job, which must then be dead before it is rerun.
             kill_keeper(keeper_socket(self._home, name))
@@ -157,6 +160,11 @@ class Worker:
                 _, self._offer, _ = self._configure()  # The scratch disk may be another now, or have more room.
         self._reoffer()
         self._act()
+
+    def _on_gpus(self) -> None:
+        with contextlib.suppress(RoostError):
+            _, self._offer, _ = self._configure()
+        self._reoffer()
 
     def _on_survey(self, changed_accounts: list[str]) -> None:
         for owner in changed_accounts:

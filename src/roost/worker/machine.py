@@ -13,6 +13,7 @@ from roost.core.reports import Offer
 from roost.errors import RoostError
 from roost.hardware import detect_cpus, detect_memory_mb
 from roost.settings import Settings
+from roost.worker.gpus import Gpus
 from roost.worker.slots import divide
 
 POLICY = frozenset({"start", "suspend", "continue", "preempt", "kill", "wantsuspend", "wantvacate", "rank"})
@@ -24,8 +25,9 @@ DISTRIBUTIONS = {
 }  # fmt: skip
 
 
-def make_offer(settings: Settings, execute: str) -> Offer:
+def make_offer(settings: Settings, execute: str, gpus: Gpus | None = None) -> Offer:
     cpus, memory_mb = detect_cpus(), detect_memory_mb()
+    cards, gpu_note = (gpus or Gpus()).offered(settings)
     slots = []
     if settings.worker:
         totals = {
@@ -34,6 +36,8 @@ def make_offer(settings: Settings, execute: str) -> Offer:
             "disk": _free_disk_kb("/" if _awaits_mount(settings, execute) else execute),
             **{name.lower(): amount for name, amount in settings.resources.items()},
         }
+        if cards:
+            totals["gpus"] = min(totals.get("gpus", len(cards)), len(cards))
         slots = divide(totals, settings.slots, static=settings.static_slots)
     system = os.uname()
     found = {
@@ -48,12 +52,13 @@ def make_offer(settings: Settings, execute: str) -> Offer:
         "HasFileTransferPluginMethods": "file,http,https",
         "DetectedCpus": cpus,
         "DetectedMemory": memory_mb,
+        **({"GPUsNote": gpu_note} if gpu_note else {}),
         "TotalSwap": psutil.swap_memory().total // 1024,
     }
     own = {name: _field(name, text) for name, text in settings.attributes.items()}
     replaced = {name.lower() for name in own}
     attributes = {name: value for name, value in found.items() if name.lower() not in replaced} | own
-    return Offer(slots, attributes, settings.may_submit)
+    return Offer(slots, attributes, settings.may_submit, cards=cards)
 
 
 def has_policy(offer: Offer) -> bool:

@@ -35,6 +35,7 @@ EXTEND_PATH = {
     "tcsh": ('setenv PATH "$PATH":{0}', 'setenv PATH {0}:"$PATH"'),
     "fish": ("set -gx PATH $PATH {0}", "set -gx PATH {0} $PATH"),
 }
+EXPORT = {"sh": "export {}={}", "csh": "setenv {} {}", "tcsh": "setenv {} {}", "fish": "set -gx {} {}"}
 
 
 @cache
@@ -104,6 +105,9 @@ class Programs:
                 variables[name] = f"{scratch}/{MACHINE_AD}"
             elif fact == "directory":
                 variables[name] = self.directory(launch)
+            elif fact == "gpu_file":
+                if launch.gpu_file:
+                    variables[name] = self.write("gpus", launch.gpu_file)
             else:
                 variables[name] = self.write("nodes", "".join(f"{node}\n" * lines for node, lines in launch.nodes))
         if len(launch.nodes) > 1 or "node_file" in launch.facts.values():
@@ -112,6 +116,9 @@ class Programs:
                 make_ssh(self._ssh_folder, commands_folder())
                 variables["PATH"] = f"{self._ssh_folder}:{variables['PATH']}"
         variables["TMPDIR"] = variables["TMP"] = variables["TEMP"] = scratch
+        variables["CUDA_VISIBLE_DEVICES"] = ",".join(launch.gpus)
+        if launch.gpus:
+            variables["_CONDOR_AssignedGPUs"] = variables["CUDA_VISIBLE_DEVICES"]
         variables["ROOST_TASK"] = "{}.{}.{}.{}".format(*task)
         variables.update(self._last_word)
         return variables
@@ -120,9 +127,11 @@ class Programs:
         return launch.login_shell or self._login["SHELL"]
 
     def mend_path(self, shell: str, launch: Launch) -> str:
-        """A line for this shell to run after its profile."""
+        """A line for this shell to run after its profile, which may also have chosen GPUs."""
         append, prepend = EXTEND_PATH.get(os.path.basename(shell), EXTEND_PATH["sh"])
+        export = EXPORT.get(os.path.basename(shell), EXPORT["sh"])
         line = append.format(shlex.quote(commands_folder()))
+        line += "; " + export.format("CUDA_VISIBLE_DEVICES", shlex.quote(",".join(launch.gpus)))
         return f"{line}; {prepend.format(shlex.quote(self._ssh_folder))}" if len(launch.nodes) > 1 else line
 
     def stream_paths(self, launch: Launch) -> tuple[str, str]:

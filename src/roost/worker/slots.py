@@ -13,6 +13,8 @@ def divide(totals: Resources, kinds: list[SlotSettings], *, static: bool) -> lis
     if not kinds:
         kinds = [SlotSettings(count=totals["cpus"]) if static else SlotSettings(partitionable=True)]
     slots = [(kind, SlotOffer({}, kind.partitionable)) for kind in kinds for _ in range(kind.count)]
+    if any("gpus" in kind.shares for kind in kinds):
+        totals = totals | {"gpus": totals.get("gpus", 0)}  # Even none can be shared out, as in gpus=100%.
     if unknown := {name for kind in kinds for name in kind.shares} - totals.keys():
         raise RoostError(f"a slot has a share of {min(unknown)}, which this node lacks", fix="declare that resource")
     for resource, total in totals.items():

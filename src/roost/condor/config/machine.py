@@ -58,6 +58,8 @@ def resources(config: Configuration) -> dict[str, int] | None:
     for knob, inventory, name in ((match[0], match[1], match[2].lower()) for match in matches):
         if name in found or (only and name not in only) or (text := config.text(knob)) is None:
             continue
+        if name == "gpus" and (_is_discovery(text) or gpus(config)):
+            continue  # Cards are detected anyway, and those that are listed are declared.
         if name in ("cpus", "memory", "disk", "swap"):
             raise config.error(knob, "that resource is built in: set NUM_CPUS or MEMORY")
         items = _inventory(config, knob, name, text) if inventory else text
@@ -69,10 +71,22 @@ def resources(config: Configuration) -> dict[str, int] | None:
     return found or None
 
 
+def gpus(config: Configuration) -> list[dict[str, object]] | None:
+    """Cards that are listed by name. One that is listed several times is shared."""
+    text = (config.text("MACHINE_RESOURCE_GPUs") or "").strip('"')
+    if not text or constants.integer(text) is not None:
+        return None
+    offline = config.words("OFFLINE_MACHINE_RESOURCE_GPUs")
+    names = [name.removeprefix("CUDA") for name in split_list(text) if name not in offline]
+    return [{"id": name, "jobs": names.count(name)} for name in dict.fromkeys(names)]
+
+
+def _is_discovery(command: str) -> bool:
+    return os.path.basename(command.split()[0]) == "condor_gpu_discovery"
+
+
 def _inventory(config: Configuration, knob: str, name: str, command: str) -> str:
-    """What the command gives as Detected<name>. Where it is HTCondor's own, we count NVIDIA's devices instead."""
-    if os.path.basename(command.split()[0]) == "condor_gpu_discovery":
-        return " ".join(device for device in os.listdir("/dev") if re.fullmatch(r"nvidia\d+", device))
+    """What the command gives as Detected<name>."""
     try:
         output = read_source(command + "|")
     except InputError as error:

@@ -62,7 +62,6 @@ _moments |= {"onexit": "ON_EXIT", "always": "ON_EXIT_OR_EVICT", "onsuccess": "ON
 _should = choice(_modes, "YES, NO or IF_NEEDED")
 _when = choice(_moments, "ON_EXIT, ON_EXIT_OR_EVICT or ON_SUCCESS")
 _notification = choice(policy.NOTIFICATIONS, "Never, Always, Complete, Start or Error")
-_LISTED = "Only machines that list their GPUs in `AvailableGPUs` match."
 
 # fmt: off
 KEYS = (
@@ -115,13 +114,13 @@ KEYS = (
     Key("request_memory", "=RequestMemory", resources.sized_request(MB), "In MB or with a unit; by default 128."),
     Key("request_disk", "=RequestDisk", resources.sized_request(KB),
         "Disk, in KB or with a unit. The default is 1 MB, whatever the inputs' size.", DIFFERENT),
-    Key("request_gpus", "=RequestGPUs", resources.request, "GPUs, of the machine's resource of that name."),
+    Key("request_gpus", "=RequestGPUs", resources.request, "[GPUs](../guides/gpus.md), which the job has to itself."),
     Key("request_*", "Request<Name>", None, "Any other resource that machines offer."),
-    Key("require_gpus", "=RequireGPUs", None, f"A test of each GPU. {_LISTED}", DIFFERENT),
-    Key("gpus_minimum_capability", "=GPUsMinCapability", expression, _LISTED, DIFFERENT),
-    Key("gpus_maximum_capability", "=GPUsMaxCapability", expression, _LISTED, DIFFERENT),
-    Key("gpus_minimum_memory", "=GPUsMinMemory", size(MB), _LISTED, DIFFERENT),
-    Key("gpus_minimum_runtime", "=GPUsMinRuntime", resources.gpu_runtime, _LISTED, DIFFERENT),
+    Key("require_gpus", "=RequireGPUs", None, "A test that each of its GPUs must pass."),
+    Key("gpus_minimum_capability", "=GPUsMinCapability", expression, "The lowest compute capability."),
+    Key("gpus_maximum_capability", "=GPUsMaxCapability", expression, "The highest compute capability."),
+    Key("gpus_minimum_memory", "=GPUsMinMemory", size(MB), "The least memory on each card."),
+    Key("gpus_minimum_runtime", "=GPUsMinRuntime", resources.gpu_runtime, "The oldest CUDA that will do."),
     Key("retry_request_memory", "RetryRequestMemory", None, "Rising sizes, for a job that runs out of memory."),
     Key("retry_request_memory_increase", "", None, "How much to add on each such retry."),
     Key("retry_request_memory_max", "", None, "Where those increases end."),

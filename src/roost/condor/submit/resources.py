@@ -130,7 +130,6 @@ def gpu_properties(job: Job) -> Fields:
         for attribute, fact, comparison in limits
         if fact.lower() not in named and job.get(attribute) is not None
     ]
-    job.hint("this job matches only machines whose ad lists the properties of their GPUs in AvailableGPUs")
     return {"RequireGPUs": Source([" && ".join(clauses)]) if clauses else None}
 
 
