@@ -196,7 +196,9 @@ class Lines:
         reached = reached_by_matching(ad, self.machines)
         array = origin.cluster if job.submission.progress.max_running else None
         key = (key_of(reached), key_of(reach(ad, _LINE)), origin.owner, origin.node, array)
-        return self.all.get(key) or Line(key, self._spare_shapes.pop(key, None) or Shape(ad, reached), job)
+        if key in self.all:
+            return self.all[key]
+        return Line(key, self._spare_shapes.pop(key) if key in self._spare_shapes else Shape(ad, reached), job)
 
     def _alike(self, submission: Submission, ordinals: range) -> Iterator[Sequence[int]]:
         """Split jobs of one layer into groups that agree on all that scheduling reads of their template.

@@ -9,7 +9,7 @@ import signal
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from string import Template
-from typing import TypeVar, cast, get_args
+from typing import TypeGuard, TypeVar, cast, get_args
 from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
@@ -297,7 +297,7 @@ def _line(name: str, value: Value | Expr) -> str:
 _short_line = lru_cache(maxsize=_CACHED, typed=True)(_line)  # Most lines of one job's ad are those of the last.
 
 
-def _is_short(value: Value | Expr) -> bool:
+def _is_short(value: Value | Expr) -> TypeGuard[str | int]:
     return len(value) < _CACHED if isinstance(value, str) else isinstance(value, int)
 
 
