@@ -73,6 +73,10 @@ class Settings(Struct, kw_only=True, forbid_unknown_fields=True):
     down_after_s: Seconds = 30
     lease_s: Seconds = 600
     history_days: Annotated[float, Meta(gt=0)] = 365  # For a submission, from when its last job left the queue.
+    half_life_s: Seconds = 86400  # Of the use that fair share remembers.
+    reserve_after_s: Annotated[float, Meta(ge=0)] = 600
+    cores_per_gpu: Annotated[int, Meta(ge=0, le=MAX_CPUS)] = 0
+    preemption: bool = False
     system_policy: dict[str, str] = {}  # PeriodicHold, PeriodicHoldReason, PeriodicRemove and so on, for every job.
     concurrency_limits: dict[str, float] = {}  # By lower-case name; "*" is for those not listed.
     allow_join: dict[str, list[str]] = {}  # Host and address patterns, by the name of the rule that gave them.

@@ -2,6 +2,8 @@
 
 import argparse
 import importlib
+import math
+from datetime import date
 from typing import Any, NamedTuple
 
 from roost import __version__
@@ -37,6 +39,24 @@ def lifetime_s(text: str) -> int | None:
     if not (unit in units and number.isdecimal() and len(number) < 7 and 0 < int(number) * units[unit] < 2**31):
         raise argparse.ArgumentTypeError(f"expected a time such as 30m, 12h or 90d, or never, and got {text[:40]!r}")
     return int(number) * units[unit]
+
+
+def day(text: str) -> date:
+    try:
+        return date.fromisoformat(text.strip())
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected a date such as 2026-03-31, and got {text[:40]!r}") from None
+
+
+def named_weight(text: str) -> tuple[str, float]:
+    name, _, number = (part.strip() for part in text.rpartition("="))
+    try:
+        weight = float(number)
+    except ValueError:
+        weight = math.nan
+    if not (name and (weight == 0 or 1e-6 <= weight <= 1e6)):
+        raise argparse.ArgumentTypeError(f"expected a name and a weight, such as alice=2, and got {text[:40]!r}")
+    return name, weight
 
 
 def is_static(text: str) -> bool:
@@ -86,6 +106,26 @@ SUBCOMMANDS = (
         "status:status",
         "Show the server, the machines and the queue.",
         (Option("--json", "print JSON, for programs", action="store_true"),),
+    ),
+    Subcommand(
+        "usage",
+        "usage:usage",
+        "Show who has used how much, or set the weights of fair share.",
+        (
+            Option("--by", "%(choices)s (default: user)", choices=("user", "group"), default="user"),
+            Option("--period", "a row for each", choices=("day", "week", "month", "year"), default="all"),
+            Option("--since", "the first day (default: 30 days in all)", type=day, metavar="YYYY-MM-DD"),
+            Option("--until", "the last day (default: today)", type=day, metavar="YYYY-MM-DD"),
+            Option("--csv", "print CSV, for spreadsheets", action="store_true"),
+            Option("--json", "print JSON, for programs", action="store_true"),
+            *(
+                Option(flag, help, type=named_weight, action="append", default=[], metavar="NAME=WEIGHT")
+                for flag, help in (
+                    ("--weight", "set a user's weight; 0 goes back to the usual 1"),
+                    ("--group-weight", "give an accounting group a share of its own; 0 takes that away"),
+                )
+            ),
+        ),
     ),
     Subcommand(
         "up",

@@ -10,6 +10,7 @@ Error codes: "invalid", "denied", "too_large", "unknown_job", "unknown_queue", "
 "no_room" (the store's disk is full: nothing was changed, and the request may be tried again later).
 """
 
+from datetime import date
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -180,6 +181,33 @@ class Grant(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
     manager: bool = False  # Those it speaks for keep their offices, and its root is the pool's.
 
 
+class Accounts(Request):
+    """A row for each group and submitter that has run a job: `name`, `group`, `owner` ("" for a group), `weight`, the
+    cores `held` now and `recent`ly, `total_s`, `first_at` and `last_at`. Gives `user_weights`, `group_weights` and
+    `domain`."""
+
+
+class Usage(Request):
+    """A row for each period and user or group: `period`, `name`, `runs`, `core_s`, `gpu_s` and `cpu_s`."""
+
+    first_day: date
+    last_day: date
+    by: Literal["user", "group"] = "user"
+    period: Literal["day", "week", "month", "year", "all"] = "all"
+
+
+class Adjust(Request):
+    """Set a weight (0 drops it), or the `recent` or `total` use of the accounts with a name, or forget that use.
+
+    An empty name means all accounts. With no `kind`, a name that has a group's weight is that group's.
+    """
+
+    change: Literal["weight", "recent", "total", "forget"]
+    name: Annotated[str, Meta(max_length=256)] = ""
+    kind: Literal["user", "group"] | None = None
+    value: Annotated[float, Meta(ge=0, le=1e12)] = 0
+
+
 class Invite(Request):
     """Gives `token`."""
 
@@ -257,4 +285,5 @@ class Download(Request):
 AnyRequest = (
     Info | Reserve | Submit | Jobs | Batches | Act | Wait | Explain | Slots | Nodes | Queues | Configure | Invite
     | Access | Revoke | Backup | Link | Attach | Answer | FetchInputs | StreamOutput | Upload | Download
+    | Accounts | Usage | Adjust
 )  # fmt: skip

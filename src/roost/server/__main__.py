@@ -123,6 +123,10 @@ def _site(settings: Settings, shared: bool) -> Site:
         history_s=settings.history_days * 86400,
         policy=Ad({name: parse(text, old=True) for name, text in settings.system_policy.items()}),
         concurrency_limits=settings.concurrency_limits,
+        half_life_s=settings.half_life_s,
+        reserve_after_s=settings.reserve_after_s,
+        cores_per_gpu=settings.cores_per_gpu,
+        preemption=settings.preemption,
     )
 
 

@@ -16,7 +16,7 @@ from roost.core.pool import Caller
 from roost.errors import RefusedError
 from roost.protocol import requests, version_gap
 from roost.protocol.limits import MAX_REQUEST_BYTES
-from roost.server import access, acting, backups, queries, standstill, workers
+from roost.server import access, accounting, acting, backups, queries, standstill, workers
 from roost.server.crowd import Crowd
 from roost.server.engine import Engine
 from roost.server.peer import Peer
@@ -43,6 +43,8 @@ _LISTINGS: dict[type, Callable[[Engine, Caller, Any, Result], Rows]] = {
     requests.Slots: queries.slots,
     requests.Nodes: queries.nodes,
     requests.Queues: queries.queue_rows,
+    requests.Accounts: accounting.accounts,
+    requests.Usage: accounting.usage,
 }
 # These stay for as long as the caller likes. A running task's own connections are bounded by the tasks.
 _LASTING = {requests.Wait, requests.Attach, *_LISTINGS}
@@ -133,6 +135,8 @@ class Desk:
                 result = await peer.unless_it_leaves(queries.wait(engine, request))
             case requests.Configure():
                 self._configure(caller, request)
+            case requests.Adjust():
+                accounting.adjust(engine, caller, request)
             case requests.Invite():
                 result = access.invite(engine, self.door, caller, request)
             case requests.Access():
