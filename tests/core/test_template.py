@@ -14,6 +14,12 @@ def values(field, part):
     return [layer.lookup("a", ordinal) for ordinal in range(part.count)]
 
 
+@given(st.lists(st.text().map(lambda cell: cell.replace("\n", "")), min_size=1))
+def test_a_column_may_be_one_text(cells):
+    part = Part(len(cells), columns=["".join(f"{cell}\n" for cell in cells)])
+    assert values({"column": 0}, part) == values({"text": "{0}"}, part) == cells
+
+
 def test_blanks_are_filled_from_the_counters_and_the_items():
     part = Part(4, first=10, stride=5, repeat=2, columns=[["x", "{y}"]])
     assert values({"text": "{cluster}.{index} {row}/{step} {0} {{}}"}, part) == [

@@ -33,7 +33,7 @@ class Part(Struct, omit_defaults=True, forbid_unknown_fields=True):
     stride: Count = 1
     repeat: Count = 1
     ad: dict[str, Field] = {}
-    columns: list[list[Field]] = []
+    columns: list[list[Field] | str] = []  # A long column of strings may be one text, with a newline after each.
 
 
 class Dependency(Struct, omit_defaults=True, forbid_unknown_fields=True):

@@ -4,10 +4,13 @@ Jobs are numbered two ways. Users know the *index* (ProcId, or an array's index)
 counts from 0 without gaps, so that a submission can keep one byte for each job.
 """
 
+import re
 import sys
+from array import array
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from string import Formatter
 
 from roost.classad import ERROR, ClassAdSyntaxError, Expr, parse, simplify
@@ -45,25 +48,50 @@ def _holds(field: Field, key: str, kind: type) -> bool:
     return isinstance(field, dict) and len(field) == 1 and isinstance(field.get(key), kind)
 
 
+class _Lines:
+    """A column that came as one text. A string for each cell would take several times the memory."""
+
+    __slots__ = ("_starts", "_text")
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._starts = array("I", [0])
+        self._starts.extend(map(re.Match.end, re.finditer("\n", text)))
+
+    def __len__(self) -> int:
+        return len(self._starts) - 1
+
+    def __getitem__(self, row: int) -> str:
+        return self._text[self._starts[row] : self._starts[row + 1] - 1]
+
+    @property
+    def widest(self) -> int:
+        return max((stop - start - 1 for start, stop in pairwise(self._starts)), default=0)
+
+
+_Column = list[Field] | _Lines
+
+
 class _Varying:
     """A field whose value depends on the job."""
 
     __slots__ = ("column", "form", "is_source")
 
-    def __init__(self, *, form: str = "", is_source: bool = False, column: list[Field] | None = None) -> None:
+    def __init__(self, *, form: str = "", is_source: bool = False, column: _Column | None = None) -> None:
         self.form = form
         self.is_source = is_source
         self.column = column
 
-    def unread(self, cluster: int, part: Part, position: int) -> Field:
+    def unread(self, layer: "Layer", position: int) -> Field:
+        part = layer.part
         row, step = divmod(position, part.repeat)
         if self.column is not None:
             return self.column[row]
-        cells = [column[row] for column in part.columns]
-        return self.form.format(*cells, cluster=cluster, index=part.first + position * part.stride, row=row, step=step)
+        cells, index = [column[row] for column in layer.columns], part.first + position * part.stride
+        return self.form.format(*cells, cluster=layer.cluster, index=index, row=row, step=step)
 
-    def fill(self, cluster: int, part: Part, position: int) -> Value | Expr | None:
-        field = self.unread(cluster, part, position)
+    def fill(self, layer: "Layer", position: int) -> Value | Expr | None:
+        field = self.unread(layer, position)
         if not self.is_source:
             return None if field is None else from_wire(field)
         try:
@@ -75,7 +103,7 @@ class _Varying:
 class Layer:
     """One part of a description, laid over the attributes that all parts share."""
 
-    __slots__ = ("__weakref__", "_widths", "cluster", "fixed", "part", "start", "stop", "varying")
+    __slots__ = ("__weakref__", "_widths", "cluster", "columns", "fixed", "part", "start", "stop", "varying")
 
     def __init__(self, cluster: int, shared: Mapping[str, Field], part: Part, start: int) -> None:
         self.cluster = cluster
@@ -85,13 +113,16 @@ class Layer:
         self.fixed: dict[str, Value | Expr] = {}
         self.varying: dict[str, _Varying] = {}
         self._widths: dict[int, int] = {}
-        if any(len(column) * part.repeat < part.count for column in part.columns):
+        if any(isinstance(column, str) and column.count("\n") > MAX_JOBS for column in part.columns):
+            raise RefusedError("too_large", f"the table of items may have at most {MAX_JOBS:,} rows")
+        self.columns = tuple(_Lines(column) if isinstance(column, str) else column for column in part.columns)
+        if any(len(column) * part.repeat < part.count for column in self.columns):
             raise RefusedError("invalid", "the table of items has fewer rows than the jobs need")
         if len(shared) + len(part.ad) > MAX_ATTRIBUTES:
             raise RefusedError("too_large", f"a job may have at most {MAX_ATTRIBUTES:,} attributes")
         # Fields are free-form JSON, so what nothing reads could be too deep to store or to load again.
         for column in part.columns:
-            for cell in column:
+            for cell in () if isinstance(column, str) else column:
                 if type(cell) is not str:
                     read_field("an item", cell)
         for fields in (shared, part.ad):
@@ -109,15 +140,15 @@ class Layer:
             varying = _Varying(form=form, is_source=kind == "source")
             if self._has_blanks(name, form):
                 self.varying[key] = varying
-            elif (value := varying.fill(self.cluster, self.part, 0)) is not None:
+            elif (value := varying.fill(self, 0)) is not None:
                 self.fixed[key] = value
         elif field is not None:
             self.fixed[key] = read_field(name, field)
 
-    def _column(self, name: str, number: int) -> list[Field]:
+    def _column(self, name: str, number: int) -> _Column:
         if not 0 <= number < len(self.part.columns):
             raise RefusedError("invalid", f"{quote(name)} names a column that the table of items lacks")
-        return self.part.columns[number]
+        return self.columns[number]
 
     def _has_blanks(self, name: str, form: str) -> bool:
         """Also makes sure that `str.format` can do nothing with the form but put values in its blanks."""
@@ -139,22 +170,21 @@ class Layer:
 
     def _widest(self, number: int) -> int:
         if number not in self._widths:
-            self._widths[number] = max(map(len, map(str, self.part.columns[number])), default=0)
+            if isinstance(column := self.columns[number], _Lines):
+                self._widths[number] = column.widest
+            else:
+                self._widths[number] = max(map(len, map(str, column)), default=0)
         return self._widths[number]
 
     def lookup(self, key: str, ordinal: int) -> Value | Expr | None:
         value = self.fixed.get(key)
         if value is None and key in self.varying:
-            return self.varying[key].fill(self.cluster, self.part, ordinal - self.start)
+            return self.varying[key].fill(self, ordinal - self.start)
         return value
 
     def raw(self, key: str, ordinal: int) -> object:
         """Something hashable that is equal for two jobs only if the attribute is. For an unknown one, it never is."""
-        return (
-            repr(self.varying[key].unread(self.cluster, self.part, ordinal - self.start))
-            if key in self.varying
-            else ordinal
-        )
+        return repr(self.varying[key].unread(self, ordinal - self.start)) if key in self.varying else ordinal
 
     def has(self, key: str) -> bool:
         return key in self.fixed or key in self.varying

@@ -81,6 +81,12 @@ def test_items_are_sent_once_however_often_they_are_used(submitter):
     assert (part["count"], part["repeat"], part["columns"]) == (3000, 1000, [["a", "b", "c"]])
 
 
+def test_a_long_column_is_one_text(submitter):
+    items = [f"f{number}" for number in range(200)]
+    (part,) = submitter.description(f"output = $(f).out\nqueue f in ({' '.join(items)})")["parts"]
+    assert part["columns"] == ["\n".join(items) + "\n"]
+
+
 def test_a_computed_value_is_a_column_with_a_cell_for_each_row(submitter):
     (part,) = submitter.description("request_memory = $(n)GB\nqueue 1000 n in (1 2)")["parts"]
     assert part["columns"] == [[1024, 2048]]

@@ -28,6 +28,7 @@ EDGE = "\0"  # In what `avoids` is given, the start or the end of a value.
 
 _COUNTERS = {CLUSTER: "{cluster}", INDEX: "{index}", ROW: "{row}", STEP: "{step}"}
 _REMEMBERED = 10_000
+_LONG_COLUMN = 100
 
 
 class Source(tuple[str]):
@@ -220,11 +221,16 @@ class Sheet:
             "count": self.count,
             "repeat": 1 if flat else self.steps,
             "ad": {name: _wire(field, numbers, blanks) for name, field in attributes.items() if field is not None},
-            "columns": [
-                [{"expr": cell[0]} if type(cell) is Source else cell for cell in self._cells(mark, flat)]
-                for mark in numbers
-            ],
+            "columns": [_wire_column(list(self._cells(mark, flat))) for mark in numbers],
         }
+
+
+def _wire_column(cells: list[Any]) -> list[Any] | str:
+    if len(cells) >= _LONG_COLUMN and set(map(type, cells)) == {str}:
+        text = "\n".join([*cells, ""])
+        if text.count("\n") == len(cells):
+            return text
+    return [{"expr": cell[0]} if type(cell) is Source else cell for cell in cells]
 
 
 def _text_of(field: Field) -> str:
