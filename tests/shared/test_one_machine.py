@@ -1,5 +1,6 @@
 """Each right in a shared pool, allowed and denied, with real users who have set nothing up."""
 
+import json
 import os
 import sys
 import tomllib
@@ -8,6 +9,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.lab import GROUPS, USERS
+from tests.support.pool import base_environment
+from tests.support.shell import Shell
 
 SECRET = "hunter2"
 HOME = "/var/lib/roost"
@@ -238,3 +241,6 @@ def test_a_shared_pool_in_a_chosen_home_serves_those_who_choose_it(lab):
     machine.root("roost up; roost up --shared", env=home)
     assert machine.shell("bob", **home).run_script("id -un") == "bob"
     assert "no pool is running" in machine.shell("alice").refused("roost status")
+    outside = Shell(lab.folder, base_environment(lab.folder) | home, 60)
+    assert "Nothing was running" in outside("roost down").stdout, "the same path is another folder here"
+    assert json.loads(machine.shell("bob", **home).out("roost status --json"))["shared"]

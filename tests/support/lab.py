@@ -36,13 +36,15 @@ class Machine:
         self.name = name
         self.folder = folder = lab.folder / name
         self._lab = lab
-        for private in ("lib", "run", "bin", "local", "root"):
+        for private in ("etc", "lib", "run", "bin", "local", "root"):
             (folder / private).mkdir(parents=True)
         (folder / "local").chmod(0o1777)
         self.set_accounts(users)
         places = {"lib": "/var/lib", "run": "/run", "bin": "/usr/local/bin", "local": lab.local}
         places |= {"passwd": "/etc/passwd", "group": "/etc/group"}
-        script = [f"mount --bind {folder}/{source} {target}" for source, target in places.items()]
+        # A file's mount is lost when the real file is replaced, as by a package's install. A layer in between stays.
+        script = [f"mount -t overlay -o lowerdir={folder}/etc:/etc overlay /etc || true"]
+        script += [f"mount --bind {folder}/{source} {target}" for source, target in places.items()]
         script += [f"{sys.executable} -c 'import socket; socket.sethostname(\"{name}\")'"]
         script += [f"ln -s {Path(sys.executable).parent}/{COMMANDS} /usr/local/bin/", "echo ready", "read"]
         self._holder = subprocess.Popen(

@@ -29,6 +29,7 @@ def make_report(nodes: dict[str, Any], home: str) -> dict[str, Any]:
     return {
         "home": home,
         "node": nodes["node"],
+        "shared": nodes["shared"],
         "server": {
             "name": nodes["name"],
             "pid": nodes["pid"],
@@ -78,7 +79,7 @@ def show(report: dict[str, Any]) -> None:
 
     server = report["server"]
     reach = f"listening on {server['address']}" if server["address"] else "for this machine only"
-    print(f"Pool {server['name']} (Roost {server['release']}), {reach}")
+    print(f"{'Shared pool' if report['shared'] else 'Pool'} {server['name']} (Roost {server['release']}), {reach}")
     print(f"Home {report['home']}\n")
 
     has_gpus = any(worker["gpus"] for worker in report["workers"])

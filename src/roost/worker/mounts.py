@@ -9,7 +9,7 @@ import psutil
 from roost.core.disks import NFS
 from roost.core.reports import Disks
 
-_OF_THE_SYSTEM = ("/proc/", "/sys/", "/dev/", "/run/", "/etc/", "/snap/", "/var/lib/docker/", "/var/lib/kubelet/")
+_OF_THE_SYSTEM = ("/proc/", "/sys/", "/dev/", "/run/", "/etc/", "/snap/", "/var/lib/")
 _SHARED_BY_NAME = ("cifs", "smb3", "lustre", "gpfs", "beegfs", "ceph", "afs", "panfs", "wekafs", "fuse.glusterfs")
 
 
