@@ -38,6 +38,8 @@ def prepare(step: Step, caller: Caller, key: str, description: Description, clus
 def _prepare(step: Step, caller: Caller, key: str, description: Description, cluster: int | None) -> Submission:
     pool = step.pool
     rights.check_may_submit(pool, caller)
+    if description.manager is not None:
+        _check_manager(pool, caller, description.manager, cluster)
     node = pool.nodes.get(caller.node)
     offer = node.record.offer if node else None
     rights.require(offer is None or offer.may_submit, "a node that is set up to submit", "submit jobs")
@@ -137,6 +139,13 @@ def _distinct(jobs: Iterable[Job]) -> Iterator[Job]:
         if (amounts := tuple(JobAd(job).number(name) for name in queues.MEASURES.values())) not in seen:
             seen.add(amounts)
             yield job
+
+
+def _check_manager(pool: Pool, caller: Caller, manager: int, cluster: int | None) -> None:
+    """A manager is older than its jobs, so that there is no circle of them."""
+    if manager not in pool.submissions or (cluster is not None and cluster < manager):
+        raise RefusedError("unknown_job", f"there is no earlier job {manager} in the queue to manage this one")
+    rights.require(pool.submissions[manager].origin.owner == caller.user, "its owner", "name a job as a manager")
 
 
 def _has_bounds(pool: Pool) -> bool:

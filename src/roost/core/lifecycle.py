@@ -49,9 +49,11 @@ def advance(step: Step, job: Job) -> None:
 
 def follow_up(step: Step) -> None:
     """What one job's change means for others. Call it before scheduling, and before the step is stored."""
-    while step.doomed:
-        submission, dependency = step.doomed.pop()
-        doom(step, submission, dependency)
+    while step.doomed or step.removed_managers:
+        if step.doomed:
+            doom(step, *step.doomed.pop())
+        else:
+            _remove_managed(step, *step.removed_managers.pop())
     for submission in [*step.submissions.values(), *step.pool.overdue.values()]:
         if submission.progress.born < submission.progress.size:
             births.give_birth(step, submission)
@@ -83,6 +85,7 @@ def remove(step: Step, job: Job, reason: str, *, collect: bool = False, grace_s:
         order = stopping(step, job, reason, grace_s=grace_s)
         order.collect, order.checkpoint = collect, False
         stop(step, job, order)
+        _take_managed_along(step, job)
     elif job.outcome == "completed":
         job.dismissed = True
     advance(step, job)
@@ -179,6 +182,19 @@ def _log_holds(step: Step, job: Job) -> None:
             mail(step, job, "hold")
 
 
+def _take_managed_along(step: Step, job: Job) -> None:
+    if clusters := step.pool.managed.pop(job.submission.cluster, None):
+        step.removed_managers.append((job, clusters))
+
+
+def _remove_managed(step: Step, manager: Job, clusters: set[int]) -> None:
+    for submission in filter(None, map(step.pool.submissions.get, sorted(clusters))):
+        abandon_unborn(step, submission)
+        for job in submission.queued():
+            if job.outcome is None:
+                remove(step, job, f"job {manager.label}, which manages it, was removed")
+
+
 def _finish(step: Step, job: Job) -> None:
     """Record the job's one outcome."""
     job.finished_at = step.now
@@ -190,6 +206,7 @@ def _finish(step: Step, job: Job) -> None:
         progress.failed += 1
     if job.outcome == "removed":
         Journal(step, job).write(Aborted, job.remove_reason)
+        _take_managed_along(step, job)  # Those that it submitted while it was being stopped.
     within_limits = job.outcome == "completed" and job.last is not None and job.last.cause == "exited"
     mail(step, job, "end" if within_limits else "abort")
     if job.has_checkpoint:
@@ -210,4 +227,7 @@ def close_if_over(pool: Pool, submission: Submission) -> None:
     if submission.is_over and submission.cluster in pool.submissions:
         del pool.submissions[submission.cluster]
         pool.policed.discard(submission.cluster)
+        if pool.managed:
+            pool.managed.pop(submission.cluster, None)
+            pool.managed.get(submission.origin.description.manager or 0, set()).discard(submission.cluster)
         pool.dependents.pop(submission.cluster, None)

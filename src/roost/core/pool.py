@@ -75,6 +75,7 @@ class Pool:
         self.chains: dict[tuple[str, str, str], list[Account]] = {}  # The accounts for each claim.
         self.in_use: dict[Limit, float] = {}
         self.dependents: dict[int, set[int]] = {}  # For a cluster, those that wait for it.
+        self.managed: dict[int, set[int]] = {}  # For a cluster, those that name it as their manager.
         self.policed: set[int] = set()  # Clusters with a periodic expression.
         self.overdue: dict[int, Submission] = {}  # Those with jobs that may be born, for which no step has had time.
         self._paces: WeakValueDictionary[object, Pace] = WeakValueDictionary()
@@ -84,6 +85,8 @@ class Pool:
         program = (origin.owner, submission.template.layers[0].fixed.get("cmd"), origin.description.script)
         submission.pace = self._paces.setdefault(program if isinstance(program[1], str) else origin.cluster, Pace())
         self.submissions[origin.cluster] = submission
+        if (manager := origin.description.manager) in self.submissions:
+            self.managed.setdefault(manager, set()).add(origin.cluster)
 
     def find(self, cluster: int, index: int) -> Job | None:
         submission = self.submissions.get(cluster)
@@ -171,6 +174,8 @@ class Step:
 
         # Submissions whose dependency has failed. They wait here, because a chain of them may be long.
         self.doomed: list[tuple[Submission, Dependency]] = []
+
+        self.removed_managers: list[tuple[Job, set[int]]] = []  # Likewise, each with the clusters that go with it.
 
         self.births = 0  # Of jobs that each needed work.
         self.effects: list[Effect] = []

@@ -132,6 +132,27 @@ class Wait(Request):
     timeout_s: float | None = None
 
 
+class Follow(Request):
+    """Rows are pushed as the selected jobs change: `cluster`, `index`, `status`, `ended` (its one outcome is recorded)
+    and `values` (of `show`). `roost.client.following` is the way to read them.
+
+    First come the jobs that left the queue after `cursor`, oldest first, and those in the queue to which anything has
+    happened. Whenever the caller is up to date there is a row that has only `cursor`. To ask again with that misses no
+    end and no present state, whatever restarted meanwhile, for as long as history is kept. A row shows the job as it is
+    when sent, so a passing state may be skipped and a row may be repeated.
+
+    It goes on until `timeout_s`, or until the submissions in `select.ids` have all left the queue (or were never
+    there). Gives `cursor`, and `over` in the second case.
+    """
+
+    select: Selection = Selection()
+    manager: Natural | None = None  # Of the selected jobs, only this cluster's and those that name it as their manager.
+    cursor: Natural | None = 0  # None: from now on.
+    show: list[str] = []
+    only_ends: bool = False
+    timeout_s: float | None = None
+
+
 class Explain(Request):
     """A row for each selected job in the queue: `cluster`, `index`, `status`, `reason` (a sentence), `requirements`,
     `attributes` (those of the job's that it reads), `clauses` ([text, number of slots that meet it]), and the numbers
@@ -284,6 +305,6 @@ class Download(Request):
 
 AnyRequest = (
     Info | Reserve | Submit | Jobs | Batches | Act | Wait | Explain | Slots | Nodes | Queues | Configure | Invite
-    | Access | Revoke | Backup | Link | Attach | Answer | FetchInputs | StreamOutput | Upload | Download
+    | Access | Revoke | Backup | Link | Attach | Answer | FetchInputs | StreamOutput | Upload | Download | Follow
     | Accounts | Usage | Adjust
 )  # fmt: skip

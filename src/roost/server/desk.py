@@ -19,6 +19,7 @@ from roost.protocol.limits import MAX_REQUEST_BYTES
 from roost.server import access, accounting, acting, backups, queries, standstill, workers
 from roost.server.crowd import Crowd
 from roost.server.engine import Engine
+from roost.server.following import Following
 from roost.server.peer import Peer
 from roost.server.queries import NO_ROW, Result, Rows
 from roost.server.streams import Streams
@@ -47,7 +48,7 @@ _LISTINGS: dict[type, Callable[[Engine, Caller, Any, Result], Rows]] = {
     requests.Usage: accounting.usage,
 }
 # These stay for as long as the caller likes. A running task's own connections are bounded by the tasks.
-_LASTING = {requests.Wait, requests.Attach, *_LISTINGS}
+_LASTING = {requests.Wait, requests.Follow, requests.Attach, *_LISTINGS}
 
 
 class Desk:
@@ -133,6 +134,9 @@ class Desk:
                 result = await self._act(caller, request)
             case requests.Wait():
                 result = await peer.unless_it_leaves(queries.wait(engine, request))
+            case requests.Follow():
+                following = Following(engine, caller, request)
+                result = await peer.unless_it_leaves(following.run(partial(self._send_rows, peer)))
             case requests.Configure():
                 self._configure(caller, request)
             case requests.Adjust():

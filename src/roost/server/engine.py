@@ -48,6 +48,7 @@ class Engine:
         self.logs = UserLogs(store.outbox, self.links)
         self.launcher = Launcher(self.pool)
         self.after_commit: list[Callable[[], None]] = []
+        self.followers: list[Callable[[Step], None]] = []  # Each hears of every step that is stored.
         self.standstill = standstill.trouble()  # If set, nothing is stored, and so no effect is carried out.
         self.postponed: list[effects.Effect] | None = None  # Deletions, during a backup.
         self._stopping = False
@@ -90,6 +91,8 @@ class Engine:
         for cluster in step.submissions.keys() & self._watchers.keys():
             for watcher in self._watchers.pop(cluster):
                 watcher.cancel()
+        for follower in self.followers:
+            follower(step)
         for callback in self.after_commit:
             callback()
         self._set_alarm(step.now)

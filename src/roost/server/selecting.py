@@ -52,8 +52,11 @@ class Selector:
             submission = (
                 self._history.submission(cluster) if self.with_history else self._engine.pool.submissions.get(cluster)
             )
-            if submission is not None and self._indices(submission) != set():
+            if submission is not None and self.may_select_from(submission):
                 yield submission
+
+    def may_select_from(self, submission: Submission) -> bool:
+        return self._indices(submission) != set()
 
     def takes_all_of(self, submission: Submission) -> bool:
         return self._selection.constraint is None and self._indices(submission) is None

@@ -61,6 +61,25 @@ class History:
             if submission := self.submission(cluster):
                 yield from (job_from(record, submission, it) for it in ordinals[:: 1 if oldest_first else -1])
 
+    def latest(self) -> int:
+        """The number of the last row."""
+        return int(self._query("SELECT coalesce(max(sequence), 0) FROM history").fetchone()[0])
+
+    def since(self, after: int, up_to: int, clusters: set[int] | None, lowest_cluster: int) -> Iterator[Job]:
+        """The jobs of the rows between these two numbers, oldest first. `clusters` of None means all."""
+        bounds = "SELECT min(+sequence), max(+sequence) FROM history WHERE cluster"
+        if clusters is not None:
+            spans = [self._query(f"{bounds} = ?", (it,)).fetchone() for it in clusters]
+        else:
+            spans = [self._query(f"{bounds} >= ?", (lowest_cluster,)).fetchone() if lowest_cluster else (1, up_to)]
+        spans = [it for it in spans if it[0] is not None]
+        after = max(after, min((first - 1 for first, _ in spans), default=up_to))
+        up_to = min(up_to, max((last for _, last in spans), default=0))
+        for cluster, ordinals, record in self._rows(True, after, up_to):
+            wanted = cluster >= lowest_cluster and (clusters is None or cluster in clusters)
+            if wanted and (submission := self.submission(cluster)):
+                yield from (job_from(record, submission, it) for it in ordinals)
+
     def runs(self, cluster: int, lingering_at: float | None = None) -> Iterator[range]:
         """Of ordinals. Read them all before anything else is stored."""
         where, values = _narrowed(cluster, lingering_at)
@@ -108,12 +127,12 @@ class History:
                 self._query("DELETE FROM submissions WHERE cluster = ?", cluster)
         return bool(clusters)
 
-    def _rows(self, oldest_first: bool) -> Iterator[tuple[int, range, bytes]]:
-        beyond, order, position = (">", "ASC", 0) if oldest_first else ("<", "DESC", 2**62)
+    def _rows(self, oldest_first: bool, after: int = 0, up_to: int = 2**62) -> Iterator[tuple[int, range, bytes]]:
+        order = "ASC" if oldest_first else "DESC"
         columns = "sequence, cluster, ordinal, jobs, record"
-        query = f"SELECT {columns} FROM history WHERE sequence {beyond} ? ORDER BY 1 {order} LIMIT {_PAGE}"
-        while rows := self._query(query, (position,)).fetchall():
-            position = rows[-1][0]
+        query = f"SELECT {columns} FROM history WHERE sequence > ? AND sequence <= ? ORDER BY 1 {order} LIMIT {_PAGE}"
+        while rows := self._query(query, (after, up_to)).fetchall():
+            after, up_to = (rows[-1][0], up_to) if oldest_first else (after, rows[-1][0] - 1)
             yield from ((cluster, range(first, first + jobs), record) for _, cluster, first, jobs, record in rows)
 
     def _rows_of(self, ids: list[tuple[int, int | None]], oldest_first: bool) -> Iterator[tuple[int, range, bytes]]:

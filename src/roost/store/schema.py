@@ -30,7 +30,7 @@ CREATE TABLE jobs (
     PRIMARY KEY (cluster, ordinal)
 ) WITHOUT ROWID;
 CREATE TABLE history (
-    sequence INTEGER PRIMARY KEY,
+    sequence INTEGER PRIMARY KEY AUTOINCREMENT,  -- Followers' cursors, so pruning must not free a number.
     cluster INTEGER NOT NULL,
     ordinal INTEGER NOT NULL,
     jobs INTEGER NOT NULL,
