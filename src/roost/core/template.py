@@ -10,6 +10,7 @@ from array import array
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from itertools import pairwise
 from string import Formatter
 
@@ -23,6 +24,7 @@ from roost.errors import RefusedError, quote
 
 _COUNTERS = ("index", "row", "step")
 _SCALARS = (str, int, float)
+_LONGEST_SHARED = 64 * 1024
 
 
 def read_field(name: str, field: Field) -> Value | Expr:
@@ -46,6 +48,24 @@ def refuse_if_too_costly() -> None:
 
 def _holds(field: Field, key: str, kind: type) -> bool:
     return isinstance(field, dict) and len(field) == 1 and isinstance(field.get(key), kind)
+
+
+def _share_texts(description: Description) -> None:
+    """Submissions made in a loop are mostly alike, down to their environments. Let them hold one copy of each text."""
+    description.path = _shared(description.path)
+    for name, field in description.ad.items():
+        description.ad[name] = _shared(field)
+
+
+def _shared(field: Field) -> Field:
+    is_expression = _holds(field, "expr", str)
+    text = field["expr"] if is_expression else field
+    return _first_seen(text, is_expression) if type(text) is str and len(text) <= _LONGEST_SHARED else field
+
+
+@lru_cache(maxsize=256)
+def _first_seen(text: str, is_expression: bool) -> Field:
+    return {"expr": text} if is_expression else text
 
 
 class _Lines:
@@ -207,6 +227,7 @@ class Template:
         if sum(len(description.ad) + len(part.ad) for part in parts) > MAX_FIELDS:
             cause = f"the submission's {len(parts):,} parts have more than {MAX_FIELDS:,} attributes in all"
             raise RefusedError("too_large", cause, fix="use one queue statement with a list of items")
+        _share_texts(description)
         self.layers: list[Layer] = []
         start, last_index = 0, -1
         for part in parts:

@@ -152,6 +152,7 @@ class Action:
                 yield (act(engine.step(), submission.jobs[ordinal]), 1) if ordinal in submission.jobs else ("done", 0)
             for run in bulk.removable_runs(engine.pool, submission):
                 bulk.remove_run(engine.step(), submission, run, self._reason)
+                engine.commit()  # That is where its log events take their time and memory.
                 yield "done", len(run)
         for job in selector.candidates(submission):
             if job.ordinal in done or not selector.accepts(job):
