@@ -13,6 +13,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -93,6 +94,7 @@ class Box:
 class Machine(Box):
     def __init__(self, lab, name, number):
         self.lab, self.name, self.number = lab, name, number
+        self._booting = threading.RLock()
         self.home, self.address = lab.root / name, f"192.0.2.{number}"
         super().__init__(lab.work, {**base_environment(lab.root / "user"), "ROOST_HOME": str(self.home)})
 
@@ -102,9 +104,17 @@ class Machine(Box):
         lines = (f"{key} = {json.dumps(value, default=str)}\n" for key, value in settings.items())
         (self.home / "roost.toml").write_text("".join(lines))
 
+    def start(self, command, **more):
+        with self._booting:  # A command must not find the machine half set up, under the host's name.
+            return super().start(command, **more)
+
     def power_on(self):
-        super().power_on()
-        self.lab.plug_in(self)
+        with self._booting:
+            super().power_on()
+            self.lab.plug_in(self)
+            self._set_up()
+
+    def _set_up(self):
         self(f"""
             echo {self.name} > /proc/sys/kernel/hostname
             mount --bind {self.lab.hosts} /etc/hosts
