@@ -165,7 +165,8 @@ def main(home: Home, lock: int) -> int:
     except (RoostError, OSError) as error:
         note(f"giving up: {error}")
         dismiss(home)
-        leave_error(home.failure, RoostError(str(error)))
+        with contextlib.suppress(OSError):  # The disk may be the reason.
+            leave_error(home.failure, RoostError(str(error)))
         return 1
     finally:
         reap()

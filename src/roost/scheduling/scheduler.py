@@ -110,7 +110,7 @@ class Scheduler:
         """Where the next job of a matched line could start now."""
         if line.shape.slotless:
             home = self.pool.nodes.get(line.submit_node)
-            if home is None or not home.connected or home.leaving:
+            if home is None or not home.connected or home.leaving or home.paused:
                 return None
             crowded = sum(lane.share.slot is None for lane in home.lanes.values()) >= MAX_SLOTLESS
             return None if crowded else [Share(home.name, home.vacancy(0)[0])]

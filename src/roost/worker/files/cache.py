@@ -10,12 +10,14 @@ that use it. The last to leave empties it, and so does the first to come, since 
 
 import contextlib
 import fcntl
+import glob
 import os
 import stat
 import time
 
 from roost.worker.files.archive import write_all
 
+PREFIX = "inputs-"
 MOST_BYTES = 50 * 1024**3
 SHARE_OF_DISK = 0.25  # Of the space that would be free without the cache.
 MOST_FILES = 20_000
@@ -28,7 +30,19 @@ FULL_TALLY = 1024
 
 
 def cache_folder(execute: str, owner: str) -> str:
-    return f"{execute}/inputs-{owner.replace('/', '_')}"
+    return f"{execute}/{PREFIX}{owner.replace('/', '_')}"
+
+
+def drop_abandoned(execute: str) -> None:
+    """A keeper that was killed, or lost power, may have been the last to use a cache."""
+    for folder in glob.glob(f"{glob.escape(execute)}/{PREFIX}*"):
+        with contextlib.suppress(OSError):
+            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            try:
+                if _empty_if_alone(descriptor):
+                    os.rmdir(folder)
+            finally:
+                os.close(descriptor)
 
 
 class UnderWayError(Exception):
