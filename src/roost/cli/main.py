@@ -186,6 +186,7 @@ SUBCOMMANDS = (
             Option("--via", "reach the server at this address instead, such as a forwarded port", metavar="HOST:PORT"),
         ),
     ),
+    Subcommand("bindings", "bindings:bindings", "Print the folder of Roost's htcondor2 module, for PYTHONPATH."),
     Subcommand(
         "backup",
         "backup:backup",

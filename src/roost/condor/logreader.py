@@ -63,6 +63,12 @@ class LogReader:
         if select.select(changes, [], [], min(timeout_s, LOOK_EVERY_S))[0]:
             os.read(self._changes, 65536)
 
+    def close(self) -> None:
+        """Give back the watch that `wait` took: a user has only so many."""
+        if self._changes is not None and self._changes >= 0:
+            os.close(self._changes)
+        self._changes, self._watch = None, lambda: None
+
     def _not_a_log(self) -> InputError:
         return InputError(
             "this is not a user log, or something else has written to it",

@@ -178,14 +178,11 @@ class _Run:
         return self.dry_cluster if self.ads_file is not None else int(self._connect().call("reserve")["cluster"])
 
     def _check_names(self) -> None:
-        """A job that was meant for another pool must not run on this one."""
         for flag in ("name", "pool", "remote"):
             if (given := self.line.value(flag)) is not None:
-                info = self._connect().call("info")
-                ours = [info["name"], info["node"], info["title"], info["address"] or "", os.uname().nodename]
-                if _host(given) not in {"localhost", "127.0.0.1", *map(_host, ours)} - {""}:
-                    fix = f"this pool is {quote(info['name'])}; ROOST_HOME chooses another"
-                    raise InputError(f"Can't find address of schedd {quote(given)}", fix=fix)
+                from roost.condor.pool_names import check_pool_name
+
+                check_pool_name(self._connect(), given)
 
     def _dry_run(self, submission: Submission, path: str) -> int:
         with open(sys.stdout.fileno() if path == "-" else path, "wb", closefd=path != "-") as file:
@@ -216,12 +213,6 @@ def _is_assignment(operand: str) -> bool:
 def _queue_in(text: str) -> str | None:
     keyword, *rest = text.split(None, 1) or [""]
     return "".join(rest) if keyword.lower() == "queue" else None
-
-
-def _host(name: str) -> str:
-    """The short host name in `user@host.domain:port`, or the address in `<address:port?...>`."""
-    host = name.lower().strip("<>").partition("?")[0].rpartition("@")[2].partition(":")[0]
-    return host if host.replace(".", "").isdigit() else host.partition(".")[0]
 
 
 def _ads(submission: Submission, cluster: int, equals: str, *, in_full: bool = False) -> Iterator[str]:

@@ -19,7 +19,7 @@ _THROTTLES = {"max_materialize": "JobMaterializeLimit", "max_idle": "JobMaterial
 def description_of(parts: list[Json], path: str) -> Json:
     """The first part's attributes are shared, but for those that read its own columns; the others say what differs."""
     throttles = {name: parts[0]["ad"].get(attribute) for name, attribute in _THROTTLES.items()}
-    parts = [part for _, run in groupby(parts, key=_likeness) for part in _merged(list(run))]
+    parts = [dict(part) for _, run in groupby(parts, key=_likeness) for part in _merged(list(run))]
     shared = {name: field for name, field in parts[0]["ad"].items() if not _varies(field)}
     for part in parts:
         ad = part["ad"]
