@@ -27,10 +27,10 @@ ROLES = {
     "roost-keeper": "keepers",
     "roost-files": "file helper",
     "roost-nursery": "nursery",
-    "roost.server": "server",
-    "roost.worker": "worker",
-    "roost.worker.relay": "relay",
-    "roost.cli.supervisor": "supervisor",
+    "roost-server": "server",
+    "roost-worker": "worker",
+    "roost-relay": "relay",
+    "roost-supervisor": "supervisor",
 }
 
 

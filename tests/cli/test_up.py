@@ -30,11 +30,9 @@ def daemon(pool, role):
     return Process.find(Home(pool.home()), role)
 
 
-def running(pool, module):
+def running(pool, title):
     ours = {process.pid for process in members(Home(pool.home()))}
-    return [
-        it.pid for it in psutil.process_iter(["cmdline"]) if it.pid in ours and module in (it.info["cmdline"] or ())
-    ]
+    return [it.pid for it in psutil.process_iter(["cmdline"]) if it.pid in ours and title in (it.info["cmdline"] or ())]
 
 
 def start_job(sh):
@@ -46,7 +44,7 @@ def start_job(sh):
 def test_twenty_first_commands_start_one_pool_which_stays_down_once_taken_down(fresh):
     pool, sh = fresh
     sh("for i in $(seq 20); do condor_q >/dev/null & pids+=($!); done; for p in ${pids[@]}; do wait $p || exit; done")
-    assert running(pool, "roost.server") == [pool.status()["server"]["pid"]]
+    assert running(pool, "roost-server") == [pool.status()["server"]["pid"]]
     assert (pool.home() / "logs/supervisor.log").read_text() == ""
     sh("roost down")
     assert "roost up" in sh("condor_q", check=False).stderr
@@ -83,7 +81,7 @@ def test_a_job_outlives_every_daemon_and_a_change_of_flags(new_pool, shell_on):
         victim.stop(signal.SIGKILL)
         sh("condor_q")
         sh.until(lambda role=role: daemon(pool, role), f"a new {role}")
-    assert running(pool, "roost.server") == [pool.status()["server"]["pid"]]
+    assert running(pool, "roost-server") == [pool.status()["server"]["pid"]]
     sh("roost up --cpus 5; roost restart")
     assert [(worker["name"], worker["cpus"], worker["memory_mb"]) for worker in pool.status()["workers"]] == [
         ("n1", 5, 4096)

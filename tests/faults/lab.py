@@ -25,8 +25,6 @@ PORT = 7667
 PATIENCE_S = 120
 TOOLS = ("unshare", "nsenter", "mount", "ip", "tc", "nft")
 NAMESPACES = ("--net", "--mount", "--uts", "--pid")
-MODULES = {"supervisor": "roost.cli.supervisor", "server": "roost.server", "relay": "roost.worker.relay"}
-MODULES |= {"worker": "roost.worker"}
 
 
 def obstacle():
@@ -139,14 +137,11 @@ class Machine(Box):
         self(f"ip address flush dev eth0; ip address add {address}/24 dev eth0")
 
     def processes(self, role=None):
-        """Those of a role in `MODULES`, or with a title such as "keeper" or "files", or else all but the machine's."""
+        """Those with a title such as "worker", "keeper" or "files", or else all but the machine's."""
         found = []
         for process in self.init.children(recursive=True):
             with contextlib.suppress(psutil.NoSuchProcess):
-                if role is None:
-                    wanted = process.cmdline() not in (["cat"], [])
-                else:
-                    wanted = MODULES[role] in process.cmdline() if role in MODULES else role in process.name()
+                wanted = process.cmdline() not in (["cat"], []) if role is None else role in process.name()
                 found += [process] if wanted else []
         return found
 

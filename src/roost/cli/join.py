@@ -25,14 +25,12 @@ from roost.protocol.requests import Grant
 from roost.protocol.token import TOKEN_LIMIT, Membership, Token, load_membership, parse_token
 from roost.settings import load_settings, split_address
 
+SSH_INVITATION_S = 3600
+
 
 def invite(arguments: Namespace) -> int:
     home = Home.current()
-    if not (home.joined or home.shared or (home.used and load_settings(home).listen)):
-        raise RoostError(
-            "this pool does not listen for other machines",
-            fix="run `roost up --listen 0.0.0.0:7667`, or any other port, and then `roost invite` again",
-        )
+    _check_listens(home)
     if arguments.all_users and arguments.user is not None:
         raise InputError("give either --all-users or --user")
     grant = Grant(arguments.user, arguments.all_users, arguments.manager)
@@ -48,6 +46,14 @@ def invite(arguments: Namespace) -> int:
     return 0
 
 
+def _check_listens(home: Home) -> None:
+    if not (home.joined or home.shared or (home.used and load_settings(home).listen)):
+        raise RoostError(
+            "this pool does not listen for other machines",
+            fix="run `roost up --listen 0.0.0.0:7667`, or any other port, and then try again",
+        )
+
+
 def _consequence(grant: Grant) -> str:
     if grant.manager:
         return "Whoever has it can manage the pool, and so act as any user."
@@ -57,6 +63,8 @@ def _consequence(grant: Grant) -> str:
 
 
 def join(arguments: Namespace) -> int:
+    if arguments.ssh:
+        return _join_others(arguments)
     if arguments.token is None:
         return _follow_server(arguments)
     token = parse_token(_read_token() if arguments.token == "-" else arguments.token)
@@ -68,6 +76,23 @@ def join(arguments: Namespace) -> int:
     if arguments.foreground and arguments.token != "-":  # Or the token would stay in the list of processes.
         os.execv(PYTHON[0], [*PYTHON, "-m", "roost.cli", "up", "--foreground"])
     return announce(home, nodes, foreground=arguments.foreground)
+
+
+def _join_others(arguments: Namespace) -> int:
+    from roost.cli.join_many import check_wishes, join_many
+
+    check_wishes(arguments)
+    if arguments.token is not None:
+        return join_many(arguments, _read_token() if arguments.token == "-" else arguments.token)
+    if (home := Home.current()).shared:
+        raise InputError(
+            "in a shared pool, the invitation must say whom the nodes may speak for",
+            fix="sudo roost invite --all-users | roost join - --ssh HOST...",
+        )
+    _check_listens(home)
+    with Connection(home) as connection:
+        token = connection.call("invite", lifetime_s=SSH_INVITATION_S)["token"]
+    return join_many(arguments, token)
 
 
 def _follow_server(arguments: Namespace) -> int:

@@ -142,6 +142,26 @@ SUBCOMMANDS = (
     Subcommand("restart", "up:restart", "Restart this node's daemons. Jobs go on."),
     Subcommand("reconfig", "up:reconfig", "Read this node's settings again. Jobs go on."),
     Subcommand(
+        "service",
+        "service:service",
+        "Have systemd run this node, now and at boot, or undo that.",
+        (
+            Option("action", "%(choices)s", choices=("install", "uninstall")),
+            Option("--alias", "another name for it", choices=("condor", "torque"), action="append", default=[]),
+            Option("--user", "a user's own service, as everyone but root gets anyway", action="store_true"),
+        ),
+    ),
+    Subcommand(
+        "drain",
+        "drain:drain",
+        "Give nodes no more jobs. Those that they run go on.",
+        (
+            Option("nodes", "a node's name, or a short form of it", metavar="NODE", nargs="+"),
+            Option("--note", "why, for `roost status`, pbsnodes and condor_status", metavar="TEXT"),
+            Option("--undo", "let them take jobs again, and clear the note", action="store_true"),
+        ),
+    ),
+    Subcommand(
         "invite",
         "join:invite",
         "Print a token with which other machines can join.",
@@ -184,7 +204,14 @@ SUBCOMMANDS = (
             ),
             *NODE_OPTIONS,
             Option("--via", "reach the server at this address instead, such as a forwarded port", metavar="HOST:PORT"),
+            Option("--ssh", "add these machines instead, through your own ssh", metavar="HOST", nargs="+"),
         ),
+    ),
+    Subcommand(
+        "leave",
+        "leave:leave",
+        "Take this machine out of the pool that it joined, once its jobs have ended.",
+        (Option("--now", "hand its jobs back to the queue instead of waiting", action="store_true"),),
     ),
     Subcommand("bindings", "bindings:bindings", "Print the folder of Roost's htcondor2 module, for PYTHONPATH."),
     Subcommand(

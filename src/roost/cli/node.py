@@ -28,7 +28,7 @@ START_S = 120  # A server may have a long queue to load.
 REACH_S = 10  # For a relay that has been turned away.
 STOP_S = 90
 NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "afs", "9p", "fuse", "panfs", "weka")
-OF_A_JOB = ("ROOST_TASK", "PBS_", "_CONDOR_")
+NOT_INHERITED = ("ROOST_TASK", "PBS_", "_CONDOR_", "NOTIFY_SOCKET")
 
 
 @contextlib.contextmanager
@@ -105,7 +105,7 @@ def _launch(home: Home) -> None:
 
 
 def _environment(home: Home) -> dict[str, str]:
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(OF_A_JOB)}
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(NOT_INHERITED)}
     if search := environment.get("PYTHONPATH"):
         environment["PYTHONPATH"] = ":".join(map(os.path.abspath, search.split(":")))
     return {**environment, "ROOST_HOME": home.path, MARK: home.path, "PWD": "/"}

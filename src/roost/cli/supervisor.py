@@ -2,7 +2,8 @@
 
 It sleeps until a signal comes. A daemon that ends is started again, at once unless it keeps failing. If one cannot
 start at all, the supervisor leaves the reason in a file and exits, and the next command tries again and shows it.
-Only two things here disturb a job: SIGTERM, which is `roost down`, and the news that the node has been revoked.
+Only three things here disturb a job: SIGTERM, which is `roost down`; the news that the node has been revoked; and a
+daemon that cannot be started again because Roost has been uninstalled.
 
 Whoever starts it has already taken the home's supervisor lock, and hands that over as a descriptor.
 """
@@ -14,20 +15,22 @@ import signal
 import sys
 import time
 
-from roost.cli.processes import GRACE_S, STEP_ASIDE, Process, roles, wait_until
+from roost.cli.logs import WRITTEN, Rotation
+from roost.cli.processes import GRACE_S, STEP_ASIDE, Process, kill_members, roles, wait_until
 from roost.client.starting import PYTHON
 from roost.errors import RoostError
 from roost.home import Home, error_left, leave_error
+from roost.protocol.title import set_title
 
 MODULES = {"server": "roost.server", "relay": "roost.worker.relay", "worker": "roost.worker"}
-SIGNALS = {signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
+SIGNALS = {signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, WRITTEN}
 PR_SET_CHILD_SUBREAPER = 36
 
 STEADY_S = 10  # A daemon that ran this long was working.
 MAX_FALSE_STARTS = 4
 LONGEST_PAUSE_S = 10
 JOBS_GRACE_S = 60  # For the worker to stop its jobs and report them.
-LOG_LIMIT = 10 * 1024 * 1024
+REINSTALL_S = 15  # An upgrade removes the package too, for a moment.
 REASON_LIMIT = 4096
 
 
@@ -44,8 +47,6 @@ class Daemon:
         self._has_worked = False
 
     def start(self) -> None:
-        if os.path.exists(self.log) and os.path.getsize(self.log) > LOG_LIMIT:
-            os.replace(self.log, self.log + ".old")
         with open(self.log, "ab") as log:
             self._log_offset = log.tell()
             if (pid := os.fork()) == 0:
@@ -86,23 +87,35 @@ class Daemon:
 
     def _last_words(self) -> str:
         with open(self.log, "rb") as log:
-            log.seek(max(self._log_offset, os.path.getsize(self.log) - REASON_LIMIT))
+            size = os.path.getsize(self.log)  # Less than it was, if it has been rotated.
+            log.seek(max(self._log_offset if self._log_offset <= size else 0, size - REASON_LIMIT))
             return os.fsdecode(log.read()).strip() or f"the {self.role} gave no reason"
 
 
-def supervise(daemons: list[Daemon]) -> None:
-    """Return when told to stop."""
+def is_installed() -> bool:
+    return os.path.exists(PYTHON[0]) and os.path.exists(__file__)
+
+
+def supervise(daemons: list[Daemon], rotation: Rotation) -> None:
+    """Return when the node is to stop."""
     while True:
         for daemon in daemons:
             if not daemon.process and daemon.due_at <= time.monotonic():
+                if not wait_until(is_installed, REINSTALL_S):
+                    note("stopping, because Roost has been uninstalled")
+                    return
                 daemon.start()
-        if due := [daemon.due_at for daemon in daemons if not daemon.process]:
+        rotation.attend()
+        due = [daemon.due_at for daemon in daemons if not daemon.process]
+        if due := due + ([] if rotation.due_at is None else [rotation.due_at]):
             caught = signal.sigtimedwait(SIGNALS, max(0, min(due) - time.monotonic()))
         else:
             caught = signal.sigwaitinfo(SIGNALS)
         number = caught.si_signo if caught else None
         if number in (signal.SIGTERM, signal.SIGINT):
             return
+        if number == WRITTEN:
+            rotation.on_written()
         ended = reap()
         for daemon in daemons:
             if daemon.process and daemon.role == "relay" and ended.get(daemon.process.pid) == os.EX_NOPERM:
@@ -126,7 +139,7 @@ def reap() -> dict[int, int]:
 def shut_down(daemons: list[Daemon]) -> None:
     """The worker goes first, while the server can still hear that its jobs were interrupted."""
     for daemon in daemons:
-        if not (daemon.process and daemon.process.alive()):
+        if is_installed() and not (daemon.process and daemon.process.alive()):
             daemon.start()  # Only a worker can stop the jobs that the last one left.
     for daemon in reversed(daemons):
         if process := daemon.process:
@@ -151,6 +164,7 @@ def note(text: str) -> None:
 
 
 def main(home: Home, lock: int) -> int:
+    set_title("roost-supervisor", home.path)
     os.set_inheritable(lock, False)
     for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
         signal.signal(number, signal.SIG_DFL)  # What the starting command ignored, daemons and jobs must not.
@@ -160,8 +174,10 @@ def main(home: Home, lock: int) -> int:
     try:
         dismiss(home)
         Process(os.getpid()).record(home, "supervisor")
-        supervise(daemons)
+        supervise(daemons, Rotation(home.logs))
         shut_down(daemons)
+        if not is_installed():  # So there is no `roost down` to clear up after us.
+            kill_members(home)
     except (RoostError, OSError) as error:
         note(f"giving up: {error}")
         dismiss(home)

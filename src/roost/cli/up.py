@@ -11,6 +11,7 @@ import os
 import pwd
 import re
 import signal
+import socket
 import sys
 from argparse import Namespace
 from typing import Any
@@ -19,7 +20,8 @@ from msgspec.structs import replace
 
 from roost.cli import node, sharing
 from roost.cli.gather import FLAG_NAMES, SERVER_ONLY, Flags, MustJoinError, gather, remembered_flags
-from roost.cli.processes import wait_until
+from roost.cli.processes import Process, roles, wait_until
+from roost.cli.shadowing import shadowings
 from roost.client.command import hint
 from roost.client.connection import Connection
 from roost.client.starting import is_supervised
@@ -46,6 +48,8 @@ def up(arguments: Namespace) -> int:
                 raise
             warn(error.cause)  # After a power cut the server may be the last to boot, and a service must outwait it.
             nodes = None
+    for warning in shadowings():
+        warn(warning)
     if nodes is None:
         return _attend(home, "This node keeps trying to reach its server.")
     return announce(home, nodes, foreground=arguments.foreground)
@@ -195,19 +199,36 @@ def announce(home: Home, nodes: dict[str, Any], *, foreground: bool) -> int:
 
 
 def _attend(home: Home, greeting: str) -> int:
-    """Stay until the supervisor has gone, and take the node down if we are told to go first."""
+    """Stay until the node has stopped, and take the node down if we are told to go first."""
     try:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, signal.default_int_handler)
         print(greeting, flush=True)
-        with open(home.supervisor_lock, "rb") as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH)
+        _tell_systemd(b"READY=1")
+        while _outlive_supervisor(home):
+            with node.in_charge(home):  # Were we to exit, systemd would end the jobs.
+                if not home.taken_down:
+                    node.start(home)
     except KeyboardInterrupt:
         with node.in_charge(home, to_stop=True):
             node.stop(home)
     if not home.taken_down:
         raise node.why_stopped(home)
     return 0
+
+
+def _outlive_supervisor(home: Home) -> bool:
+    """Return when it has gone. Says whether it was killed, leaving a node that still works."""
+    with open(home.supervisor_lock, "rb") as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+    return not home.taken_down and any(Process.find(home, role) for role in roles(home))
+
+
+def _tell_systemd(news: bytes) -> None:
+    """See sd_notify(3)."""
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sock:
+            sock.sendto(news, re.sub("^@", "\0", address))
 
 
 def _dies_at_logout() -> bool:

@@ -247,6 +247,12 @@ class Revoke(Request):
     name: str
 
 
+class Leave(Request):
+    """For a joined node's own user: give it no more work. Gives the number of `jobs` that it still runs."""
+
+    final: bool = False  # It has stopped: forget the node and its credential.
+
+
 # After `{"ok": {}}`, these connections carry raw bytes.
 
 
@@ -305,6 +311,6 @@ class Download(Request):
 
 AnyRequest = (
     Info | Reserve | Submit | Jobs | Batches | Act | Wait | Explain | Slots | Nodes | Queues | Configure | Invite
-    | Access | Revoke | Backup | Link | Attach | Answer | FetchInputs | StreamOutput | Upload | Download | Follow
-    | Accounts | Usage | Adjust
+    | Access | Revoke | Leave | Backup | Link | Attach | Answer | FetchInputs | StreamOutput | Upload | Download
+    | Follow | Accounts | Usage | Adjust
 )  # fmt: skip

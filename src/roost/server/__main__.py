@@ -22,6 +22,7 @@ from roost.errors import RefusedError, RoostError
 from roost.home import BACKLOG, Home, listen_unix
 from roost.protocol.login import Login, login_of, own_login
 from roost.protocol.pinning import pin
+from roost.protocol.title import set_title
 from roost.server import callers
 from roost.server.credentials import Member
 from roost.server.desk import Desk
@@ -147,6 +148,7 @@ class _OneLine(logging.Formatter):
 
 
 def main() -> None:
+    set_title("roost-server", sys.argv[1])
     logging.basicConfig(level=logging.INFO)
     logging.root.handlers[0].setFormatter(_OneLine("%(asctime)s %(message)s"))
     logging.raiseExceptions = False  # The log may be on a full disk.

@@ -1,21 +1,25 @@
-"""A manager's requests about who may join: invite, list and revoke."""
+"""Requests about who is in the pool: a manager invites, lists and revokes, and a node may leave."""
 
+import asyncio
 import logging
 from typing import TYPE_CHECKING
 
-from roost.core import leases, rights
+from roost.core import administration, leases, rights
 from roost.core.pool import Caller, Site
 from roost.errors import RefusedError, quote
 from roost.protocol import requests
 from roost.protocol.login import is_name
 from roost.server.credentials import NO_GRANT, Credentials
 from roost.server.engine import Engine
+from roost.server.peer import Peer
 from roost.server.queries import Result
 
 if TYPE_CHECKING:
     from roost.server.door import Door
 
 log = logging.getLogger(__name__)
+
+FAREWELL_S = 1.0  # For our answer to reach a node that has left, before it is cut off.
 
 
 def invite(engine: Engine, door: "Door | None", caller: Caller, request: requests.Invite) -> Result:
@@ -88,6 +92,35 @@ def revoke(engine: Engine, door: "Door | None", caller: Caller, request: request
     node = engine.pool.nodes.get(member.name)
     tasks = leases.on_revoked(engine.step(), node) if node else 0
     return {"invitation": member.invitation.id, "node": member.name, "tasks": tasks}
+
+
+def leave(engine: Engine, door: "Door | None", peer: Peer, request: requests.Leave) -> Result:
+    pool, name = engine.pool, peer.caller.node
+    rights.require(peer.is_worker and name != pool.site.node, "whoever runs a joined node", "take it out of the pool")
+    if submitted := [it.cluster for it in pool.submissions.values() if it.origin.node == name]:
+        cause = f"jobs that were submitted on {name} need its files: {', '.join(map(str, submitted[:10]))}"
+        raise RefusedError("busy", cause, fix="wait for them, or remove them", subject=name)
+    node = pool.nodes.get(name)
+    if not request.final:
+        if node and not (node.record.rules.offline and not node.record.rules.until_drained):
+            rules = {"offline": True, "until_drained": False, "note": "leaving the pool"}
+            administration.configure_node(engine.step(), "change", name, rules)
+        return {"jobs": len({task[:2] for task, _ in node.tasks()}) if node else 0}
+    if node:
+        leases.on_revoked(engine.step(), node)  # It has tasks still, if it crashed before it could hand them back.
+        engine.commit()
+        administration.configure_node(engine.step(), "delete", name, {})
+        engine.commit()
+    Credentials(engine.store.vault).forget(name)
+    log.info("the node %s has left", name)
+    if door is not None:
+        asyncio.get_running_loop().call_later(FAREWELL_S, _cut_off_unless_back, engine, door, name)
+    return {"jobs": 0}
+
+
+def _cut_off_unless_back(engine: Engine, door: "Door", name: str) -> None:
+    if Credentials(engine.store.vault).member(name) is None:
+        door.cut_off(name)
 
 
 def forget(engine: Engine, door: "Door | None", name: str) -> None:

@@ -145,6 +145,8 @@ class Desk:
                 result = access.invite(engine, self.door, caller, request)
             case requests.Access():
                 result = access.listing(engine, caller)
+            case requests.Leave():
+                result = access.leave(engine, self.door, peer, request)
             case requests.Revoke():
                 result = access.revoke(engine, self.door, caller, request)
             case _:

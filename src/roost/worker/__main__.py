@@ -9,10 +9,12 @@ import uvloop
 from roost.errors import RoostError
 from roost.home import Home
 from roost.protocol.pinning import pin
+from roost.protocol.title import set_title
 from roost.worker.daemon import Worker
 
 
 def main() -> int:
+    set_title("roost-worker", sys.argv[1])
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(name)s: %(message)s")
     logging.raiseExceptions = False  # The log may be on a full disk.
     pin("worker", "classad")

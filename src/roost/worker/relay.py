@@ -20,6 +20,7 @@ from roost.errors import RefusedError, RoostError
 from roost.home import Home, leave_error, listen_unix
 from roost.protocol.dial import Dialler
 from roost.protocol.login import login_of
+from roost.protocol.title import set_title
 from roost.protocol.token import load_membership
 from roost.protocol.tunnel import carry
 
@@ -79,6 +80,7 @@ async def run(home: Home) -> None:
 
 
 def main(home: Home) -> int:
+    set_title("roost-relay", home.path)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # It has no settings.
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
