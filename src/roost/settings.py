@@ -60,6 +60,8 @@ class Settings(Struct, kw_only=True, forbid_unknown_fields=True):
     fallback_user: str = "nobody"  # Runs the jobs from other UID domains.
     run_others_jobs: bool = False  # In a shared pool, although this worker is not root and so runs them as itself.
     execute: str | None = None  # The folder for jobs' scratch folders.
+    pin_cores: bool = True
+    cgroup: str | None = None  # A subtree that is delegated to this node, if systemd has not marked one.
     required_mounts: list[str] = []  # The node is paused while one is missing,
     health_script: str | None = None  # and while this fails.
     health_interval_s: Seconds = 30

@@ -234,6 +234,7 @@ CHECKS: dict[str, Callable[[Any], Any]] = {
     "listen": _address,
     "store": _store,
     "execute": _absolute,
+    "cgroup": _absolute,
     "required_mounts": lambda paths: list(map(_absolute, paths)),
     "health_script": _absolute,
     "resources": _named,

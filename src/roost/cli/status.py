@@ -67,9 +67,15 @@ def _worker(row: dict[str, Any]) -> dict[str, Any]:
         "free_memory_mb": row["free"].get("memory", 0),
         "gpus": row["resources"].get("gpus", 0),
         "free_gpus": row["free"].get("gpus", 0),
+        "containment": _containment(row["attributes"]),
         "jobs": len(row["jobs"]),
         "note": "; ".join(filter(None, notes)),
     }
+
+
+def _containment(attributes: dict[str, Any]) -> str:
+    means = attributes.get("Containment", "")
+    return f"{means}, with core affinity" if means and attributes.get("PinsCores") else means
 
 
 def show(report: dict[str, Any]) -> None:
@@ -101,8 +107,17 @@ def show(report: dict[str, Any]) -> None:
     Console().print(table)
 
     print("\nJobs:", ", ".join(f"{count:,} {word}" for word, count in report["jobs"].items() if count) or "none")
+    for line in _by_node(report["workers"], "containment"):
+        print(f"Containment: {line}")
     for warning in _warnings(report):
         print(f"\n{warning}")
+
+
+def _by_node(workers: list[dict[str, Any]], key: str) -> Iterator[str]:
+    """Each value once, with the nodes that have it unless all do."""
+    for value in filter(None, dict.fromkeys(worker[key] for worker in workers)):
+        names = [worker["name"] for worker in workers if worker[key] == value]
+        yield one_line(value) if len(names) == len(workers) else f"{one_line(value)} ({', '.join(names)})"
 
 
 def _warnings(report: dict[str, Any]) -> Iterator[str]:

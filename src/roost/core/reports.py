@@ -17,6 +17,7 @@ TaskId = tuple[Whole, Whole, Whole, Whole]  # cluster, index, attempt, rank
 
 # "cpus", "memory" (MB), "disk" (KB), "gpus", and named resources in lower case.
 Resources = dict[str, int]
+MEMORY_STEP_MB = 128  # Memory is handed out in these.
 
 
 class SlotOffer(Struct):

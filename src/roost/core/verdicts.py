@@ -11,7 +11,7 @@ from roost.core.journal import Journal
 from roost.core.notes import CouldNotRun, Evicted, Run, Terminated
 from roost.core.orders import Limits
 from roost.core.pool import Pool, Step
-from roost.core.reports import Ended, Trouble
+from roost.core.reports import MEMORY_STEP_MB, Ended, Trouble
 
 # The ends that the job brought on itself. Their results are worth keeping.
 OWN_ENDS = frozenset({"exited", "walltime", "cputime", "memory"})
@@ -31,8 +31,16 @@ TIME_LIMITS = ("WallTimeLimit", "AllowedExecuteDuration")  # The first ends a jo
 def limits_of(ad: JobAd) -> Limits:
     """What the keeper is to enforce."""
     wall_s = min((limit for name in TIME_LIMITS if (limit := ad.number(name)) is not None), default=None)
-    memory_mb = ad.integer("RequestMemory" if isinstance(ad.get("RetryRequestMemory"), list) else "MemoryLimit")
-    return Limits(wall_s, ad.number("CpuTimeLimit"), memory_mb)
+    return Limits(wall_s, ad.number("CpuTimeLimit"), _memory_limit(ad))
+
+
+def _memory_limit(ad: JobAd) -> int | None:
+    """Only an amount that the user chose is a limit. As in HTCondor, a job may fill what it was handed."""
+    if isinstance(ad.get("RetryRequestMemory"), list):
+        return ad.integer("RequestMemory")
+    if ad.flag("HoldOverMemory") and (asked_mb := ad.integer("RequestMemory")):
+        return -(-asked_mb // MEMORY_STEP_MB) * MEMORY_STEP_MB
+    return ad.integer("MemoryLimit") or None
 
 
 def judge(step: Step, job: Job, attempt: Attempt) -> None:
@@ -115,7 +123,7 @@ def _judge_own_end(pool: Pool, job: Job, attempt: Attempt, end: Ended, journal: 
     if end.cause == "memory" and (larger := _larger_memory(ad)) is not None:
         journal.write(Evicted, run, f"It needs more memory, and will be tried again with {larger} MB")
         job.edit("RequestMemory", larger)
-    elif hold := _hold_for_limit(ad, end):
+    elif hold := _hold_for_limit(ad, end, run):
         journal.write(Evicted, run, hold.reason, False, hold.code, hold.subcode)
         job.add_hold(hold)
     elif end.cause == "exited" and (verdict := _exit_policy(pool, ad)):
@@ -150,14 +158,23 @@ def _larger_memory(ad: JobAd) -> int | None:
     return min((int(size) for size in sizes if size > (ad.number("RequestMemory") or 0)), default=None)
 
 
-def _hold_for_limit(ad: JobAd, end: Ended) -> Hold | None:
-    if end.cause == "memory" and isinstance(ad.get("RetryRequestMemory"), list):
-        figures = (
-            f"{ad.integer('MemoryUsage')} MB of memory, more than the {ad.integer('RequestMemory')} MB it asked for"
-        )
-        return Hold(
-            f"The job used {figures}. Raise RequestMemory with condor_qedit, and release it", HoldCode.MEMORY, 102
-        )
+def _hold_for_memory(ad: JobAd, end: Ended, asked_mb: int) -> Hold | None:
+    """None if it has passed a limit that ends it."""
+    used_mb, label = -(-end.usage.memory_kb // 1024), ad.job.label
+    if ad.flag("HoldOverMemory") or isinstance(ad.get("RetryRequestMemory"), list):
+        cause = f"The job used {used_mb} MB of memory, more than the {asked_mb} MB it asked for"
+    elif ad.integer("MemoryLimit"):
+        return None
+    else:
+        cause = f"Its node was running out of memory, and the job used {used_mb} MB where {asked_mb} MB were booked"
+    enough_mb = -(-used_mb * 3 // 2 // MEMORY_STEP_MB) * MEMORY_STEP_MB  # It was stopped before its peak.
+    fix = f"condor_qedit {label} RequestMemory {enough_mb} && condor_release {label}"
+    return Hold(f"{cause}. To give it more, run: {fix}", HoldCode.MEMORY, 102)
+
+
+def _hold_for_limit(ad: JobAd, end: Ended, run: Run) -> Hold | None:
+    if end.cause == "memory":
+        return _hold_for_memory(ad, end, run.requested.get("memory", 0))
     if end.cause == "walltime" and (limit_s := ad.number("AllowedExecuteDuration")) == limits_of(ad).wall_s:
         return None if limit_s is None else overran("execute", limit_s, HoldCode.EXECUTE_DURATION)
     return None

@@ -53,9 +53,9 @@ RESOURCES = {resource.name: resource for resource in (
     Resource("ppn", "count", "Cores on each node, as if it stood in `nodes`.", DIFFERENT),
     Resource("gpus", "amount", "GPUs, shared out evenly over the nodes.", SUPPORTED, "RequestGpus", "gpus"),
     Resource("ngpus", "amount", "The same as `gpus`.", SUPPORTED, "RequestGpus", "gpus"),
-    Resource("pmem", "size", "Memory for each core: reserved, not enforced.", DIFFERENT, "ProcessMemory",
+    Resource("pmem", "size", "Memory for each core, enforced as their sum.", DIFFERENT, "ProcessMemory",
              "process_memory"),
-    Resource("mem", "size", "Memory for the whole job, shared out by cores: reserved, not enforced.", DIFFERENT,
+    Resource("mem", "size", "Memory for the whole job, shared out by cores. Using more on a node kills it.", DIFFERENT,
              "RequestMemory", "memory"),
     Resource("vmem", "size", "Virtual memory: held against the queue's limits, not enforced.", DIFFERENT,
              "VirtualMemory", "virtual_memory"),
@@ -183,6 +183,12 @@ def attributes(items: Items) -> Attributes:
     if names := [word for word in names if word and not word.isdigit() and "=" not in word]:
         ad["Requirements"] = expression(named(names))
     return ad
+
+
+def chosen(items: Items) -> Attributes:
+    """The same for items that the user wrote. Unlike a queue's default, their memory is a limit too."""
+    ad = attributes(items)
+    return ad | {"MemoryLimit": expression("RequestMemory")} if "RequestMemory" in ad else ad
 
 
 def items_of(ad: Attributes) -> Items:

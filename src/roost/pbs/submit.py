@@ -64,7 +64,7 @@ class Submission:
 
         name = "".join("_" if letter.isspace() or letter < " " else letter for letter in os.path.basename(label))
         ad = {**EVERY_JOB, "Cmd": label, "JobName": name, "PbsSubmitArguments": " ".join(arguments)}
-        ad |= resources.attributes(wishes.items()) | wishes.attributes() | self._queue()
+        ad |= resources.chosen(wishes.items()) | wishes.attributes() | self._queue()
         ad |= self._surroundings(ad)
         description: dict[str, Any] = {"ad": ad, "path": os.environ.get("PATH", ""), **self._indices(ad)}
         if not self.interactive or "x" in given:

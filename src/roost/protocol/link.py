@@ -54,6 +54,9 @@ class Measured(Message):
 
     task: TaskId
     usage: Usage
+    # For its own worker: see `pressure`.
+    resident_kb: int = 0  # At present, without file cache.
+    excess_kb: int = 0  # Beyond what was booked for it, if it has no limit and that is worth stopping it for.
 
 
 class Delivered(Message):

@@ -15,10 +15,9 @@ from roost.classad.types import Scope, Value
 from roost.core import cards
 from roost.core.ad import Chunk, JobAd, as_number
 from roost.core.machine import Slot, shortage
-from roost.core.reports import Resources
+from roost.core.reports import MEMORY_STEP_MB, Resources
 from roost.scheduling.barriers import Barrier
 
-MEMORY_STEP_MB = 128
 SLOTLESS_UNIVERSES = (7, 12)
 
 # What matching reads from a job, besides its requests.

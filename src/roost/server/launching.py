@@ -21,6 +21,7 @@ from roost.core.ad import JobAd
 from roost.core.attempts import PARALLEL_UNIVERSE
 from roost.core.job import Job, Status
 from roost.core.lifecycle import grace_of
+from roost.core.orders import Limits
 from roost.core.pool import Pool
 from roost.core.template import Layer
 from roost.core.words import split_environment, split_list, split_remaps, split_words
@@ -138,6 +139,8 @@ class _Task:
             },
             nodes=[(it.node, it.lines) for it in self.shares],
             cpus=share.resources.get("cpus", 1),
+            own_cores=share.slot is not None and self.slot.lookup("pinscores") is True,
+            memory_mb=share.resources.get("memory"),
             gpus=list(dict.fromkeys(share.gpus)),
             stop_signal=_signal_number(ad.get("KillSig")),
             grace_s=grace_of(ad),
@@ -149,6 +152,7 @@ class _Task:
         shell = ad.get("LoginShell", self.slot)
         launch.login_shell = shell if isinstance(shell, str) else None
         if self.rank > 0 and ad.integer("JobUniverse") != PARALLEL_UNIVERSE:
+            launch.limits = Limits(memory_mb=verdicts.limits_of(ad).memory_mb)
             return launch
 
         launch.command, launch.script = self._text("Cmd"), self.job.submission.origin.description.script

@@ -22,8 +22,9 @@ from roost.core.reports import Ended, Offer
 from roost.errors import RoostError
 from roost.home import Home, connect_unix, listen_unix
 from roost.protocol import VERSION
-from roost.protocol.link import Reoffer, ToWorker
+from roost.protocol.link import Measured, Reoffer, ToWorker
 from roost.settings import Settings, load_settings
+from roost.worker import cgroups
 from roost.worker.dispatch import Dispatcher
 from roost.worker.files import spool
 from roost.worker.gpus import Gpus
@@ -32,6 +33,7 @@ from roost.worker.identity import remove_keeper_folder
 from roost.worker.machine import has_policy, make_offer
 from roost.worker.once import OnceOnly
 from roost.worker.peers import NurseryHandle, Peer, kill_keeper
+from roost.worker.pressure import Pressure
 from roost.worker.processes import allow_many_descriptors, kill_marked
 from roost.worker.readings import Readings
 from roost.worker.survey import Survey
@@ -41,6 +43,7 @@ from roost.worker.wire import (
     Birth,
     ChoreResult,
     FromKeeper,
+    Shed,
     keeper_folder,
     keeper_socket,
 )
@@ -68,6 +71,7 @@ class Worker:
         self._survey = Survey(home, settings, self._on_survey)
         self._offer = self._survey.complete(self._offer)
         self._readings = Readings()
+        self._pressure = Pressure()
         self._once = OnceOnly(home.run)
         self._nursery = NurseryHandle(home)
         allow_many_descriptors()  # After that, so that jobs do not inherit it.
@@ -86,7 +90,9 @@ class Worker:
         except (OSError, ValueError) as error:
             raise RoostError(f"cannot read {self._home.settings}: {error}", fix="`roost up` writes it") from None
         execute = os.path.realpath(settings.execute or self._home.execute)
-        return settings, make_offer(settings, execute, self._gpus), execute
+        offer = make_offer(settings, execute, self._gpus)
+        self._cgroups, offer.attributes["Containment"] = cgroups.find_subtree(settings.cgroup)
+        return settings, offer, execute
 
     async def run(self) -> None:
         loop = asyncio.get_running_loop()
@@ -283,7 +289,8 @@ class Worker:
     def _start_keeper(self, name: str, owner: str) -> None:
         try:
             with listen_unix(keeper_socket(self._home, name)) as listener:
-                self._nursery.fork(Birth(owner, name, self._node.execute, self._survey.switches), listener)
+                group = cgroups.group_of(self._cgroups, name)
+                self._nursery.fork(Birth(owner, name, self._node.execute, self._survey.switches, group), listener)
         except OSError as error:
             log.error("cannot start a keeper: %s", error)  # Connecting will fail, and its tasks be reported.
         self._connect_keeper(name)
@@ -301,6 +308,9 @@ class Worker:
         pause_s = 0.005
         while _is_listening(path):
             await asyncio.sleep(pause_s := min(pause_s * 1.5, 5.0))
+        self._pressure.forget(name)
+        if self._cgroups:
+            await asyncio.to_thread(cgroups.remove, cgroups.group_of(self._cgroups, name))
         record = self._node.keepers.get(name)
         if not record or record.live:  # In case its nursery was killed as well.
             await asyncio.to_thread(kill_marked, KEEPER_VARIABLE, name)
@@ -317,11 +327,21 @@ class Worker:
         self._unheard.discard(name)
         plain = []
         for message in messages:
+            if isinstance(message, Ended):
+                self._pressure.forget(name)
+            elif isinstance(message, Measured):
+                self._relieve(name, message)
             if isinstance(message, Ended) and message.trouble and not message.started:
                 self._health.apportion(message, partial(self._pass_on, name, [message]))
             else:
                 plain.append(message)
         self._pass_on(name, plain)
+
+    def _relieve(self, name: str, measured: Measured) -> None:
+        offered_mb = sum(slot.resources["memory"] for slot in self._offer.slots)
+        if self._pressure.note(name, measured, offered_mb):
+            log.warning("memory is running out, so task %s is stopped", measured.task)
+            self._keepers[name].send([Shed(measured.task)])
 
     def _pass_on(self, name: str, messages: list[FromKeeper]) -> None:
         self._node.on_keeper(name, messages, time.monotonic())

@@ -20,6 +20,8 @@ from roost.core.orders import Acknowledge, Order, Recall, Stop
 from roost.core.reports import Ended, Started, TaskId
 from roost.home import Home
 from roost.protocol.link import Attend, Dial, Listed, Measured, Start
+from roost.worker.cgroups import Ceiling
+from roost.worker.cores import Cores
 from roost.worker.errands import Errands
 from roost.worker.events import NEVER, Events
 from roost.worker.files.cache import Cache
@@ -27,7 +29,7 @@ from roost.worker.processes import Family
 from roost.worker.program import Programs
 from roost.worker.scratch import Scratch
 from roost.worker.task import Task
-from roost.worker.wire import FromKeeper, Holding, Inbox, Lease, Retire, ToKeeper, keeper_folder, keeper_socket
+from roost.worker.wire import FromKeeper, Holding, Inbox, Lease, Retire, Shed, ToKeeper, keeper_folder, keeper_socket
 
 HOLD_REPORTS_S = 0.008
 HAND_BACK_AFTER_S = 1.0
@@ -35,7 +37,9 @@ ORPHAN_CHECK_S = 5.0
 
 
 class Keeper:
-    def __init__(self, home: Home, name: str, owner: str, execute: str, listener: socket.socket) -> None:
+    def __init__(
+        self, home: Home, name: str, owner: str, execute: str, listener: socket.socket, cgroup: str = ""
+    ) -> None:
         self.home = home
         self.family = Family()
         self.events = Events({signal.SIGCHLD: self.family.reap, signal.SIGTERM: self._retire})
@@ -43,6 +47,7 @@ class Keeper:
         self.scratch = Scratch(keeper_folder(execute, name))
         self.programs = Programs(home, name, self.scratch)
         self.cache = Cache(execute, owner)
+        self.cores, self.ceiling = Cores(), Ceiling(cgroup)
         self.lease_until = NEVER
         self._owner, self._execute, self._socket_path = owner, execute, keeper_socket(home, name)
         self._lane: int | None = None
@@ -64,6 +69,7 @@ class Keeper:
                 self._end(ended)
             else:
                 self.scratch.park()
+                self.cores.hold(0)
                 self.wait()
         self.scratch.destroy()
         self.cache.leave()
@@ -168,7 +174,7 @@ class Keeper:
         if not (task and task.id == purpose.task and task.receive(dial.ticket, purpose.wish)):
             self.report(dial)
 
-    def _order(self, order: Order) -> None:
+    def _order(self, order: Order | Shed) -> None:
         if self._task and self._task.id == order.task:
             self._announce_start()
             self._task.obey(order)

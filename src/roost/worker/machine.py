@@ -50,6 +50,8 @@ def make_offer(settings: Settings, execute: str, gpus: Gpus | None = None) -> Of
         "UidDomain": settings.uid_domain or system.nodename,
         "HasFileTransfer": True,
         "HasFileTransferPluginMethods": "file,http,https",
+        # Under a quota, which cores are really free is known only to whoever set it.
+        "PinsCores": settings.pin_cores and cpus == len(os.sched_getaffinity(0)),
         "DetectedCpus": cpus,
         "DetectedMemory": memory_mb,
         **({"GPUsNote": gpu_note} if gpu_note else {}),

@@ -20,7 +20,7 @@ import traceback
 from roost.core.codec import Decoder
 from roost.home import Home
 from roost.protocol.pinning import pin
-from roost.worker import processes
+from roost.worker import cgroups, cores, processes
 from roost.worker.events import NEVER, Events
 from roost.worker.keeper import Keeper
 from roost.worker.wire import KEEPER_TITLE, Birth
@@ -88,6 +88,10 @@ class Nursery:
         for other in (self._control, *self._children.values(), *self._mourned):
             if other:
                 other.close()
+        if birth.keeper:
+            processes.stand_first_for_oom()
+        if birth.cgroup:
+            cgroups.enter(birth.cgroup, birth.owner if birth.switches else None)
         if birth.switches:
             from roost.worker.identity import assume  # The keepers of a personal pool need not carry it.
 
@@ -96,7 +100,7 @@ class Nursery:
             resource.setrlimit(resource.RLIMIT_NOFILE, self._descriptor_limits)
             processes.set_name(KEEPER_TITLE)
             processes.adopt_orphans()
-            Keeper(self._home, birth.keeper, birth.owner, birth.execute, sock).serve()
+            Keeper(self._home, birth.keeper, birth.owner, birth.execute, sock, birth.cgroup).serve()
         else:
             from roost.worker.files.helper import Helper  # Keepers need not carry it.
 
@@ -143,6 +147,7 @@ def main() -> None:
     processes.set_name("roost-nursery")
     processes.adopt_orphans()
     pin("worker", "client", "protocol")  # Keepers can outlive an upgrade by weeks.
+    cores.usable_cores()  # Once for all keepers.
     gc.freeze()  # Keeps the pages that the keepers share from being written to.
     Nursery(home, control).serve()
 

@@ -19,8 +19,8 @@ from roost.core.reports import Usage
 PR_SET_NAME = 15
 PR_SET_CHILD_SUBREAPER = 36
 FREEZE_ROUNDS = 20
+OOM_PREFERENCE = 500  # Of 1000.
 TICKS_PER_S = os.sysconf("SC_CLK_TCK")
-PAGE_KB = resource.getpagesize() // 1024
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -40,6 +40,13 @@ def adopt_orphans() -> None:
     _prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
 
 
+def stand_first_for_oom() -> None:
+    """If the machine does run out of memory, the kernel should kill a job, and not the server or someone's editor."""
+    with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "r+b", buffering=0) as file:
+        if int(file.read()) < OOM_PREFERENCE:
+            os.pwrite(file.fileno(), b"%d" % OOM_PREFERENCE, 0)
+
+
 def allow_many_descriptors() -> tuple[int, int]:
     """Each running job costs one. Return the limits as they were."""
     usual, most = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -52,7 +59,6 @@ class Process(NamedTuple):
     user_s: float  # With the children that it has waited for.
     system_s: float
     virtual_kb: int
-    resident_kb: int
 
 
 def _read(pid: int, name: str) -> bytes:
@@ -85,14 +91,23 @@ def descendants(spared: Container[int] = ()) -> list[Process]:
 
 def _describe(pid: int, fields: list[bytes]) -> Process:
     user, system, children_user, children_system = (int(ticks) / TICKS_PER_S for ticks in fields[11:15])
-    virtual_kb, resident_kb = int(fields[20]) // 1024, int(fields[21]) * PAGE_KB
-    return Process(pid, user + children_user, system + children_system, virtual_kb, resident_kb)
+    return Process(pid, user + children_user, system + children_system, int(fields[20]) // 1024)
 
 
-def _proportional_kb(process: Process) -> int:
-    """Its resident memory, with each shared page divided among the sharers. This is slow to find out."""
-    _, found, rest = _read(process.pid, "smaps_rollup").partition(b"\nPss:")
-    return int(rest.split()[0]) if found else process.resident_kb
+def _sum_kb(pid: int, name: str, *fields: bytes) -> int | None:
+    parts = _read(pid, name).split()
+    found = [int(parts[parts.index(field) + 1]) for field in fields if field in parts]
+    return sum(found) if found else None
+
+
+def _own_kb(pid: int) -> int:
+    """Its resident memory, less the files that it has mapped, which are cache."""
+    return _sum_kb(pid, "status", b"RssAnon:", b"RssShmem:") or 0
+
+
+def _proportional_kb(pid: int) -> int:
+    """The same, with each shared page divided among the sharers. This is slow to find out."""
+    return _sum_kb(pid, "smaps_rollup", b"Pss_Anon:", b"Pss_Shmem:") or _own_kb(pid)
 
 
 def signal_each(pids: Iterable[int], number: int) -> int:
@@ -172,16 +187,22 @@ class Family:
             signal_each(new, signal.SIGSTOP)
             stopped.update(new)
 
-    def measure(self, limit_mb: int | None) -> None:
+    def measure(self, limit_mb: int | None) -> int:
+        """Return the KB of memory in use now."""
         live = descendants(self.errands)
-        resident_kb = sum(process.resident_kb for process in live)
-        if limit_mb is not None and resident_kb > limit_mb * 1024:
-            resident_kb = sum(map(_proportional_kb, live))  # Nobody is stopped for pages that were counted twice.
+        resident_kb = sum(_own_kb(process.pid) for process in live)
+        if limit_mb is not None and resident_kb > limit_mb * 1024 and len(live) > 1:
+            # Nobody is stopped for pages that were counted twice.
+            resident_kb = sum(_proportional_kb(process.pid) for process in live)
         self._user_s = max(self._user_s, self._reaped_user_s + sum(process.user_s for process in live))
         self._system_s = max(self._system_s, self._reaped_system_s + sum(process.system_s for process in live))
         self._memory_kb = max(self._memory_kb, resident_kb)
         self._virtual_kb = max(self._virtual_kb, sum(process.virtual_kb for process in live))
         self._count = max(self._count, len(live))
+        return resident_kb
+
+    def note_memory(self, used_kb: int) -> None:
+        self._memory_kb = max(self._memory_kb, used_kb)
 
     def usage(self, wall_s: float, disk_kb: int) -> Usage:
         user_s, system_s = max(self._user_s, self._reaped_user_s), max(self._system_s, self._reaped_system_s)

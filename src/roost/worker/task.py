@@ -26,6 +26,7 @@ from roost.worker.files.sandbox import Sandbox
 from roost.worker.processes import signal_each
 from roost.worker.program import ad_files, has_program
 from roost.worker.trouble import TroubleError
+from roost.worker.wire import Shed
 
 if TYPE_CHECKING:
     from roost.worker.attach.visits import Visits
@@ -41,6 +42,8 @@ SESSION_WITHIN_S = 60.0  # For the submitter of an interactive job to attach.
 FIRST_MEASURE_S = 1.0
 LONGEST_MEASURE_GAP_S = 15.0
 LONGEST_LIMITED_GAP_S = 3.0
+MEASURING_SHARE = 0.02  # Of one core, at most.
+SLIGHT_EXCESS_MB = 256  # Stopping a job for less would not help a node that is short of memory.
 
 
 class Task:
@@ -70,7 +73,7 @@ class Task:
         self._keeper, self._family = keeper, keeper.family
         self._limits = launch.limits
 
-    def obey(self, order: Order) -> None:
+    def obey(self, order: Order | Shed) -> None:
         match order:
             case Stop():
                 self._collect, self._checkpoint = order.collect, order.checkpoint
@@ -81,6 +84,10 @@ class Task:
                 self._wants_frozen = order.frozen
             case Relimit():
                 self._limits = order.limits
+                if self.started:
+                    self._keeper.ceiling.set(order.limits.memory_mb)
+            case Shed():
+                self._stop("memory", min(self.launch.grace_s, SHUTDOWN_GRACE_S))
             case Signal() if self.started and order.number in signal.valid_signals():
                 self._signalled = True
                 self._family.signal(order.number)
@@ -118,6 +125,7 @@ class Task:
         ended = Ended(self.id, 0, "exited")
         wall_s = 0.0
         self._family.reset_usage()
+        keeper.cores.hold(launch.cpus if launch.own_cores else 0)
         try:
             keeper.scratch.claim(self.id, ad_files(launch))
             if launch.fault:
@@ -151,6 +159,7 @@ class Task:
     def _execute(self, started: Started) -> None:
         """Run the program, and again after each checkpoint that it asks for."""
         launch, append = self.launch, self.launch.restore_checkpoint
+        self._keeper.ceiling.set(self._limits.memory_mb)
         self._began = time.monotonic()
         while True:
             self._status = None
@@ -258,18 +267,33 @@ class Task:
         if self.launch.interactive and not self.pid and wall_s > SESSION_WITHIN_S:
             self.abandon()
         limits = self._limits
-        self._family.measure(limits.memory_mb)
+        booked_mb = self.launch.memory_mb if limits.memory_mb is None else None
+        tolerated_mb = limits.memory_mb if booked_mb is None else booked_mb + SLIGHT_EXCESS_MB
+        began_s = time.process_time()
+        resident_kb = self._family.measure(tolerated_mb)
+        least_gap_s = (time.process_time() - began_s) / MEASURING_SHARE
+        is_over = tolerated_mb is not None and resident_kb > tolerated_mb * 1024
+        excess_kb = resident_kb - booked_mb * 1024 if is_over and booked_mb is not None else 0
         self._disk_kb = max(self._disk_kb, self._keeper.scratch.size_kb())
         usage = self._family.usage(wall_s, self._disk_kb)
-        self._keeper.report(Measured(self.id, usage))
-        limited = limits.cpu_s is not None or limits.memory_mb is not None
+        self._keeper.report(Measured(self.id, usage, resident_kb, excess_kb))
+        limited = limits.cpu_s is not None or limits.memory_mb is not None or is_over
         longest_gap_s = LONGEST_LIMITED_GAP_S if limited else LONGEST_MEASURE_GAP_S
-        self._measure_at_s = wall_s + min(max(wall_s / 4, FIRST_MEASURE_S), longest_gap_s)
+        self._measure_at_s = wall_s + max(min(max(wall_s / 4, FIRST_MEASURE_S), longest_gap_s), least_gap_s)
         cpu_s = usage.user_s + usage.system_s + limits.others_cpu_s
         if limits.cpu_s is not None and cpu_s > limits.cpu_s:
             self._exceed("cputime", "cput", math.ceil(cpu_s), int(limits.cpu_s))
-        elif limits.memory_mb is not None and usage.memory_kb > limits.memory_mb * 1024:
-            self._exceed("memory", "mem", f"{math.ceil(usage.memory_kb / 1024)}mb", f"{limits.memory_mb}mb")
+        elif limits.memory_mb is not None:
+            self._check_memory(resident_kb)
+
+    def _check_memory(self, resident_kb: int = 0) -> bool:
+        """Whether it is over its limit now, or has run into the kernel's."""
+        used_kb, limit_mb = max(resident_kb, self._keeper.ceiling.passed_kb()), self._limits.memory_mb
+        if limit_mb is None or used_kb <= limit_mb * 1024:
+            return False
+        self._family.note_memory(used_kb)
+        self._exceed("memory", "mem", f"{math.ceil(used_kb / 1024)}mb", f"{limit_mb}mb")
+        return True
 
     def _exceed(self, cause: Cause, resource: str, used: object, limit: object) -> None:
         notice = self.launch.limit_notice.replace("{resource}", resource)
@@ -311,6 +335,8 @@ class Task:
             pause_s = min(pause_s * 2, 1.0)
 
     def _describe_exit(self, ended: Ended) -> None:
+        if self._limits.memory_mb is not None and self._check_memory():
+            self._cause = self._cause or "memory"
         if (status := self._status) is not None:
             if os.WIFSIGNALED(status):
                 ended.signal, ended.core_dumped = os.WTERMSIG(status), os.WCOREDUMP(status)

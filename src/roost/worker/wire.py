@@ -41,6 +41,7 @@ class Birth(Struct):
     keeper: str | None = None  # The keeper's name.
     execute: str = ""
     switches: bool = False  # It is to become the owner, and not stay the worker's user.
+    cgroup: str = ""  # For the keeper to make and live in.
 
 
 class Holding(Message):
@@ -65,8 +66,14 @@ class Retire(Message):
     """Stop whatever is running, report it as interrupted, and exit once every end has been acknowledged."""
 
 
+class Shed(Message):
+    """Stop the task, because the node is running out of memory."""
+
+    task: TaskId
+
+
 FromKeeper = Holding | Started | Measured | Ended | Dial  # A Dial comes back if its task cannot be visited now.
-ToKeeper = Start | Listed | Order | Lease | Retire | Dial
+ToKeeper = Start | Listed | Order | Lease | Retire | Shed | Dial
 Chore = ListInputs | Deliver | AppendLog | Mail | Discard | Dial
 ChoreResult = Listed | Delivered | LogWritten
 

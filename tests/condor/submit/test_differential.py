@@ -30,7 +30,7 @@ ONLY_THEIRS = """
     NumJobStarts NumRestarts NumSystemHolds Owner QDate RemoteSysCpu RemoteUserCpu RemoteWallClockTime TargetType
     TotalSuspensions TransferInputSizeMB WantFTOnCheckpoint WantIOProxy
 """
-ONLY_OURS = "Chunks DerivedEnvironment FactEnvironment MailOn SubmitOnHold"
+ONLY_OURS = "Chunks DerivedEnvironment FactEnvironment HoldOverMemory MailOn SubmitOnHold"
 # HTCondor writes these out; Roost leaves what is the default unsaid.
 UNSAID = {
     "args": "",

@@ -35,6 +35,7 @@ FIELDS: dict[str, tuple[str, Callable[[Configuration], object]]] = {
     "gpus": ("STARTD", machine.gpus),
     "static_slots": ("STARTD", machine.static_slots),
     "slots": ("STARTD", machine.slots),
+    "pin_cores": ("STARTD", machine.pin_cores),
     "execute": ("STARTD", machine.execute),
     "filesystem_domain": ("STARTD", lambda config: config.text("FILESYSTEM_DOMAIN")),
     "uid_domain": ("STARTD", lambda config: config.text("UID_DOMAIN")),
@@ -80,6 +81,7 @@ KNOBS = (
     Knob("MACHINE_RESOURCE_<name> OFFLINE_MACHINE_RESOURCE_<name>", DIFFERENT, "resources gpus",
          "A resource for request_<name>: an amount, a list, or with INVENTORY_ a command. Identifiers are counted, "
          "and assigned to jobs only for GPUs, which are detected whether or not you `use FEATURE : GPUs`."),
+    Knob("ASSIGN_CPU_AFFINITY", DIFFERENT, "pin_cores", "Whether jobs get cores of their own; here by default."),
     Knob("EXECUTE", DIFFERENT, "execute",
          "The folder for jobs' scratch folders. It is made if need be; if it cannot be, the node's home serves."),
     Knob("FILESYSTEM_DOMAIN", SUPPORTED, "filesystem_domain", "Machines with the same one share their files."),
@@ -126,9 +128,9 @@ KNOBS = (
     Knob("*_CRON_* *_HOOK_* USER_JOB_WRAPPER STARTER_JOB_ENVIRONMENT JOB_INHERITS_STARTER_ENVIRONMENT "
          "STARTD_JOB_ATTRS STARTD_JOB_EXPRS STARTD_SLOT_ATTRS", ABSENT, "",
          "There are no hooks, and jobs run as they were submitted."),
-    Knob("JOB_RENICE_INCREMENT ASSIGN_CPU_AFFINITY ENFORCE_CPU_AFFINITY CGROUP_* BASE_CGROUP MOUNT_UNDER_SCRATCH "
+    Knob("JOB_RENICE_INCREMENT ENFORCE_CPU_AFFINITY CGROUP_* BASE_CGROUP MOUNT_UNDER_SCRATCH "
          "USE_PID_NAMESPACES STARTD_ENFORCE_DISK_LIMITS RESERVED_DISK SLOT<N>_EXECUTE DOCKER DOCKER_* "
-         "SINGULARITY SINGULARITY_*", ABSENT, "", "Jobs are not confined in these ways."),
+         "SINGULARITY SINGULARITY_*", ABSENT, "", "Roost confines jobs in its own way."),
     Knob("DISK RESERVED_SWAP LVM_* ENCRYPT_EXECUTE_DIRECTORY NO_JOB_NETWORKING PER_JOB_NAMESPACES DISABLE_SETUID "
          "MOUNT_PRIVATE_DEV_SHM DISABLE_SWAP_FOR_JOB SLOT<N>_CPU_AFFINITY SCHED_UNIV_RENICE_INCREMENT LOCAL_UNIV* "
          "USE_CGROUPS_FOR_LOCAL_UNIVERSE JOB_EXECDIR_PERMISSIONS *DEFAULT_CONTAINER* CONTAINER_* ENVIRONMENT_FOR_* "

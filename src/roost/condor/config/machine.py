@@ -50,6 +50,10 @@ def execute(config: Configuration) -> str | None:
     return None
 
 
+def pin_cores(config: Configuration) -> bool | None:
+    return config.truth("ASSIGN_CPU_AFFINITY", True) if config.text("ASSIGN_CPU_AFFINITY") else None
+
+
 def resources(config: Configuration) -> dict[str, int] | None:
     only = [name.lower() for name in config.words("MACHINE_RESOURCE_NAMES")]
     found: dict[str, int] = {}

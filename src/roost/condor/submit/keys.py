@@ -111,7 +111,7 @@ KEYS = (
     Key("requirements", "Requirements", None, "Which machines will do. Clauses for the requests are added."),
     Key("rank preferences", "Rank", expression, "Which machines are preferred."),
     Key("request_cpus", "=RequestCpus", resources.request, "Cores; by default 1."),
-    Key("request_memory", "=RequestMemory", resources.sized_request(MB), "In MB or with a unit; by default 128."),
+    Key("request_memory", "=RequestMemory", resources.sized_request(MB), "In MB or with a unit. Using more holds it."),
     Key("request_disk", "=RequestDisk", resources.sized_request(KB),
         "Disk, in KB or with a unit. The default is 1 MB, whatever the inputs' size.", DIFFERENT),
     Key("request_gpus", "=RequestGPUs", resources.request, "[GPUs](../guides/gpus.md), which the job has to itself."),

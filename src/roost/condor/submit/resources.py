@@ -52,7 +52,8 @@ def _first_and_rest(text: str, unit: int) -> tuple[str, str]:
 
 
 def defaults(job: Job) -> Fields:
-    fields = {}
+    is_asked = job.has("request_memory") or job.has("my.requestmemory")
+    fields: dict[str, Field] = {"HoldOverMemory": is_asked or None}
     for name, default in DEFAULTS.items():
         field = job.peek(name)
         if field is None or (isinstance(field, Cells) and field.has_gaps):

@@ -125,8 +125,10 @@ class Change:
         items = resources.items_of(job.values)
         before = resources.attributes(items)
         resources.add(items, self.items)
-        after, asked = resources.attributes(items), resources.attributes(self.items)
+        after, asked = resources.attributes(items), resources.chosen(self.items)
         changed = {name: value for name, value in after.items() if name in asked or value != before.get(name)}
+        if "MemoryLimit" in asked:
+            changed["MemoryLimit"] = asked["MemoryLimit"]
         return dict.fromkeys(before.keys() - after.keys()) | changed
 
     def _streams(self, job: Job, edits: Attributes, environment: dict[str, str]) -> Attributes:
