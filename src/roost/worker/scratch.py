@@ -1,8 +1,8 @@
 """A keeper's folder: its current task's scratch folder, and beside that the files which a job should not trip over.
 
 Making and deleting a folder with two files costs more than all else that we do for a short job. So a scratch folder
-that a job has left untouched is renamed for the next one, and its files are rewritten in place. Either way, the path
-that a job saw is gone before its end is reported.
+in which a job has left at most a few plain files is swept and renamed for the next one, and our own files are rewritten
+in place. Either way, the path that a job saw is gone before its end is reported.
 """
 
 import contextlib
@@ -17,6 +17,7 @@ JOB_AD = ".job.ad"
 MACHINE_AD = ".machine.ad"
 SECOND_NS = 1_000_000_000
 MOST_FILES_MEASURED = 20_000
+MOST_FILES_SWEPT = 50
 FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
@@ -58,7 +59,7 @@ class Scratch:
         while self._beside:
             with contextlib.suppress(OSError):
                 os.unlink(self._beside.pop())
-        if not untouched:
+        if not (untouched or self._sweep()):
             self._delete()
         return size_kb
 
@@ -108,8 +109,27 @@ class Scratch:
             found = os.lstat(self.path)
         except OSError:
             return False
-        if (found.st_ino, found.st_mode, found.st_mtime_ns) != self._clean:
+        return (found.st_ino, found.st_mode, found.st_mtime_ns) == self._clean and self._files_are_intact()
+
+    def _sweep(self) -> bool:
+        """Whether deleting some files has made the folder as good as new."""
+        try:
+            found = os.lstat(self.path)
+            if not self._clean or (found.st_ino, found.st_mode) != self._clean[:2]:
+                return False
+            names = set(os.listdir(self.path))
+            if len(names) > MOST_FILES_SWEPT or not names >= self._files.keys():
+                return False
+            for name in names - self._files.keys():
+                os.unlink(f"{self.path}/{name}")
+            self._clean = backdate(self.path)
+            return self._files_are_intact() and all(
+                os.path.samestat(os.lstat(f"{self.path}/{name}"), os.fstat(it)) for name, it in self._files.items()
+            )
+        except OSError:
             return False
+
+    def _files_are_intact(self) -> bool:
         for name, descriptor in self._files.items():
             found = os.fstat(descriptor)
             if found.st_mode != self._file_mode or found.st_nlink != 1 or found.st_size != self._sizes[name]:
