@@ -8,6 +8,7 @@ import pytest
 
 from roost.worker.files import cache
 from roost.worker.files.cache import Cache, UnderWayError
+from roost.worker.files.intake import HUGE_BYTES
 from tests.worker.standin import StandIn
 from tests.worker.test_transfer import round_trip, transferring, write
 
@@ -23,6 +24,16 @@ def test_a_file_is_sent_once_whatever_jobs_do_to_their_copies(node):
     write(node, data="a" * SIZE)
     assert [first_byte(node, "head -c1 data; printf b 1<> data") for _ in range(3)] == ["a"] * 3
     assert node.requests.count("fetchinputs") == 1
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(("alone", "times"), [(False, 1), (True, 2)])
+def test_a_lone_jobs_huge_file_is_kept_once_another_wants_it(node, alone, times):
+    with open(node.folder / "data", "wb") as file:
+        file.truncate(HUGE_BYTES)
+    fields = transferring(node, {"paths": ["data"], "alone": alone})
+    assert [node.run(f"cmp data {node.folder}/data", **fields).exit_code for _ in range(3)] == [0, 0, 0]
+    assert node.requests.count("fetchinputs") == times
 
 
 def test_tiny_inputs_take_no_connection(node):

@@ -32,6 +32,7 @@ class Inputs(Struct, omit_defaults=True):
     stdin: str | None = None
     paths: list[str] = []  # Files, folders, the contents of a folder ("a/"), and http, https and file URLs.
     preserve_paths: bool = False
+    alone: bool = False  # The submission has no other job that might want them.
 
     @property
     def urls(self) -> list[str]:

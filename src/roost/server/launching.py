@@ -169,6 +169,7 @@ class _Task:
             launch.inputs = Inputs(
                 self.folder, launch.command if travels else None, stdin, paths, ad.flag("PreserveRelativePaths")
             )
+            launch.inputs.alone = self.job.submission.template.size == 1
             launch.restore_checkpoint, launch.checkpoint_paths = (
                 self.job.has_checkpoint,
                 self._list("TransferCheckpoint"),

@@ -129,6 +129,17 @@ class Cache:
             return False
         return True
 
+    def seen_before(self, version: str) -> bool:
+        """Note that a version is wanted, and say whether it was already."""
+        if self._membership is None:
+            return False
+        try:
+            self._make_room(0)
+            os.close(os.open(self._path(f"{version}.seen"), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+        except OSError as error:
+            return isinstance(error, FileExistsError)
+        return False
+
     def claim(self, version: str, size: int) -> Draft | None:
         """The right to fetch a version, or None if it cannot be kept. Raises UnderWayError."""
         if self._membership is None:

@@ -15,6 +15,7 @@ from roost.worker.files.cache import Cache, Draft, UnderWayError
 from roost.worker.trouble import blaming
 
 QUICK_BYTES = 4 * 1024**2  # So much is copied in a few milliseconds.
+HUGE_BYTES = 256 * 1024**2  # Writing this twice is a real delay, so a lone job's file is kept only at second sight.
 FILES_PER_REQUEST = 200  # Each holds a descriptor meanwhile.
 
 
@@ -26,8 +27,8 @@ class Offer(NamedTuple):
 class Intake:
     """Each way of filling returns the size of the inputs. `streams` says where a checkpoint's stdout and stderr go."""
 
-    def __init__(self, scratch: str, cache: Cache, streams: Mapping[str, str]) -> None:
-        self._scratch, self._cache, self._streams = scratch, cache, streams
+    def __init__(self, scratch: str, cache: Cache, streams: Mapping[str, str], *, alone: bool) -> None:
+        self._scratch, self._cache, self._streams, self._alone = scratch, cache, streams, alone
 
     def fill_quickly(self, listing: bytes) -> int | None:
         """None if that would take the network, or long."""
@@ -80,7 +81,7 @@ class Intake:
                 _, entry = offer = offers.popleft()
                 try:
                     if not self._cache.has(entry.version, entry.size):
-                        wanted.append((offer, self._cache.claim(entry.version, entry.size)))
+                        wanted.append((offer, self._claim(entry)))
                     elif not self._copy(entry):
                         wanted.append((offer, None))
                 except UnderWayError:
@@ -93,6 +94,11 @@ class Intake:
             for _, draft in wanted:
                 if draft:
                     draft.close()
+
+    def _claim(self, entry: Entry) -> Draft | None:
+        if self._alone and entry.size >= HUGE_BYTES and not self._cache.seen_before(entry.version):
+            return None
+        return self._cache.claim(entry.version, entry.size)
 
     def _receive(self, source: BinaryIO, offered: Entry, draft: Draft | None) -> None:
         """Into scratch and the cache at once, since the job may change its copy as soon as it starts."""

@@ -78,7 +78,8 @@ class Sandbox:
             self._streams["stdout"] = stdout
         if launch.stderr.via != "direct" and stderr != stdout:
             self._streams["stderr"] = stderr
-        self._cache, self._intake = cache, Intake(scratch, cache, dict(self._streams.items()))
+        alone = launch.inputs is not None and launch.inputs.alone
+        self._cache, self._intake = cache, Intake(scratch, cache, dict(self._streams.items()), alone=alone)
 
     # Coming in
 
