@@ -27,13 +27,16 @@ def test_a_file_is_sent_once_whatever_jobs_do_to_their_copies(node):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize(("alone", "times"), [(False, 1), (True, 2)])
-def test_a_lone_jobs_huge_file_is_kept_once_another_wants_it(node, alone, times):
+@pytest.mark.parametrize(("alone", "copies"), [(False, [1, 1, 1]), (True, [0, 1, 1])])
+def test_a_lone_jobs_huge_file_is_kept_once_another_wants_it(new_node, alone, copies):
+    node = new_node()
     with open(node.folder / "data", "wb") as file:
         file.truncate(HUGE_BYTES)
     fields = transferring(node, {"paths": ["data"], "alone": alone})
-    assert [node.run(f"cmp data {node.folder}/data", **fields).exit_code for _ in range(3)] == [0, 0, 0]
-    assert node.requests.count("fetchinputs") == times
+    for expected in copies:
+        assert node.run(f"cmp data {node.folder}/data", **fields).exit_code == 0
+        sizes = [it.stat().st_size for it in os.scandir(f"{node.home.execute}/inputs-me")]
+        assert sizes.count(HUGE_BYTES) == expected
 
 
 def test_tiny_inputs_take_no_connection(node):

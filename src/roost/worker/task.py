@@ -361,8 +361,8 @@ class Task:
             started.bytes_in += size or 0
 
         if inputs := self.launch.inputs:
-            started.fetch_began_at = time.time()
             listing = self._await_listing() if inputs.has_files else None
+            started.fetch_began_at = time.time()  # Not before: jobs that seem slow are sent later, and wait longer.
             if (size := sandbox.fetch_quickly(inputs, listing)) is None:
                 fetch(partial(sandbox.fetch_inputs, inputs))
             started.bytes_in += size or 0
