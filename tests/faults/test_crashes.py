@@ -32,7 +32,8 @@ def test_daemons_that_are_killed_again_and_again_cost_no_job_and_double_no_event
 
 def test_the_job_of_a_killed_keeper_or_a_rebooted_node_is_dead_before_it_reruns(lab, jobs):
     _, node = lab.serve(), lab.join("n1")
-    jobs.submit("job")
+    (lab.work / "input").write_bytes(bytes(300_000))
+    jobs.submit("job", should_transfer_files="YES", transfer_input_files="input")
     jobs.begun("job")
     node.kill("keeper")
     jobs.begun("job", 2)
@@ -44,7 +45,9 @@ def test_the_job_of_a_killed_keeper_or_a_rebooted_node_is_dead_before_it_reruns(
     jobs.finish("job", runs=3)
     assert "not rerunnable" in jobs.get("precious", "RemoveReason")
     assert len(jobs.runs("precious")) == 1
-    until(lambda: not list(node.home.glob("execute/*/dir_*")), "the scratch folders to go")
+    assert list(node.home.glob("execute/inputs-*/*"))
+    node.kill("keeper")
+    until(lambda: not list(node.home.glob("execute/*")), "the scratch folders and the cached inputs to go")
 
 
 @pytest.mark.heavy
