@@ -1,5 +1,6 @@
 """Requests that change the queue: submitting, and acting on jobs."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -53,6 +54,9 @@ async def submit(engine: Engine, caller: Caller, request: requests.Submit) -> di
         logged = 0
     while submission.cluster in engine.pool.overdue:
         await engine.change_in(submission.cluster)
+    if engine.store.outbox.last_id > logged:
+        while (node := engine.pool.nodes.get(caller.node)) and not (node.connected or node.down):
+            await asyncio.sleep(0.05)  # After a restart a command may be back before the worker that writes its log.
     hints += await engine.logs.caught_up(caller.user, LOG_PATIENCE_S, after=logged)
     queue = JobAd(submission.newborn(0)).text("JobQueue")
     return {

@@ -26,7 +26,7 @@ from roost.protocol.link import Measured, Reoffer, ToWorker
 from roost.settings import Settings, load_settings
 from roost.worker import cgroups
 from roost.worker.dispatch import Dispatcher
-from roost.worker.files import spool
+from roost.worker.files import cache, spool
 from roost.worker.gpus import Gpus
 from roost.worker.health import UNCHECKED, Health
 from roost.worker.identity import remove_keeper_folder
@@ -316,6 +316,7 @@ class Worker:
             await asyncio.to_thread(kill_marked, KEEPER_VARIABLE, name)
         folder = keeper_folder(record.execute if record else self._node.execute, name)
         await asyncio.to_thread(remove_keeper_folder, folder)
+        await asyncio.to_thread(cache.drop_abandoned, os.path.dirname(folder))
         with contextlib.suppress(OSError):
             os.unlink(path)
         del self._keepers[name]
