@@ -53,6 +53,14 @@ def test_a_job_runs_as_its_owner_with_their_groups_and_finds_the_commands(alice,
         assert not (user.folder.parent / ".local").exists(), "no personal pool was started"
 
 
+def test_each_owner_has_an_input_cache_of_their_own(alice, bob):
+    script = "stat -c '%U %a' ../../inputs-$USER; find ../../inputs-* -size 20000c -printf '%u\\n'; true"
+    for user, name in ((alice, "alice"), (bob, "bob")):
+        user.write("data", "x" * 20_000)
+        said = user.run_script(script, "should_transfer_files = YES", "transfer_input_files = data")
+        assert said.splitlines() == [f"{name} 700", name]
+
+
 def test_the_install_links_every_command(head):
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
     installed = {name for name in project["scripts"] if (Path(sys.executable).parent / name).exists()}
