@@ -29,7 +29,9 @@ def test_system_units_pass_verification_and_are_removed_without_a_trace(lab):
         *["/etc/systemd/system/roost.service"] * 2,
     ]
     assert "runs another home" in root.refused("ROOST_HOME=/var/lib/other roost service install")
-    root("roost service install; touch /etc/systemd/system/condor.service; test ! -L /etc/systemd/system/torque.service")
+    root(
+        "roost service install; touch /etc/systemd/system/condor.service; test ! -L /etc/systemd/system/torque.service"
+    )
     assert "condor.service already" in root.refused("roost service install --alias condor")
     root("roost service uninstall")
     assert root.out("find /etc/systemd/system ! -type d") == "/etc/systemd/system/condor.service"
@@ -75,7 +77,8 @@ def test_a_restart_leaves_jobs_running_and_a_stop_leaves_no_process(alice):
     assert verified.stdout + verified.stderr == ""
     alice("qsub", stdin="echo started >> runs; sleep 600")
     job = alice.until(lambda: pids("sleep"), "the job")
-    assert "roost-node.service" in alice.out(f"cat /proc/{job[0]}/cgroup")
+    assert "roost-node.service/keeper-" in alice.out(f"cat /proc/{job[0]}/cgroup")
+    assert alice.out("ps -o args= -C roost-keeper") == f"roost-keeper {alice.env['ROOST_HOME']}"
 
     before = pids("roost-server") + pids("roost-worker")
     alice("systemctl --user restart condor")

@@ -19,7 +19,8 @@ from roost.worker.program import commands_folder
 
 AT_ONCE = 16
 PATIENCE_S = 180
-SSH = ("ssh", "-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=20")  # Many at once cannot share a prompt.
+# Many at once cannot share a prompt.
+SSH = ("ssh", "-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=20", "-o", "LogLevel=ERROR")
 SSH_FAILED, NOT_FOUND = 255, 127
 LINES_SHOWN = 3
 

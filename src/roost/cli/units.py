@@ -4,9 +4,12 @@ There are two, because systemd restarts a unit by stopping it, and cannot start 
 its delegated cgroup. `roost-node.service` holds every process, jobs included, and is never restarted. `roost.service`
 is the handle that people use: it holds nothing, keeps the other running, and tells a stop from a restart.
 
-    python -m roost.cli.units [--user]    is the handle's ExecStop
+    python -m roost.cli.units start            runs the node
+    python -m roost.cli.units stop [--user]    is the handle's ExecStop
 """
 
+import contextlib
+import os
 import re
 import subprocess
 import sys
@@ -16,6 +19,8 @@ from roost.client.command import run
 from roost.client.starting import PYTHON
 from roost.errors import InputError, quote
 from roost.home import Home
+from roost.protocol.title import set_title
+from roost.worker.cgroups import own_group
 
 HANDLE, NODE = "roost.service", "roost-node.service"
 HEADING = "# Written by `roost service install`, which overwrites it. Put changes in a drop-in: systemctl edit."
@@ -44,7 +49,7 @@ def unit_texts(home: Home, aliases: list[str], *, user: bool) -> dict[str, str]:
         "[Service]",
         "Type=notify",
         home_line(home),
-        f"ExecStart={python} roost.cli up --foreground",
+        f"ExecStart={python} roost.cli.units start",
         "SyslogIdentifier=roost",
         "# Jobs are handed back in good order first. Only then is anything that remains killed.",
         "KillMode=mixed",
@@ -68,7 +73,7 @@ def unit_texts(home: Home, aliases: list[str], *, user: bool) -> dict[str, str]:
         "ExecStart=/bin/true",
         f"ExecReload={python} roost.cli reconfig",
         "# A stop takes the node down. A restart replaces the daemons, and jobs go on.",
-        f"ExecStop=-{python} roost.cli.units" + (" --user" if user else ""),
+        f"ExecStop=-{python} roost.cli.units stop" + (" --user" if user else ""),
         "SyslogIdentifier=roost",
         f"TimeoutSec={PATIENCE_S}",
         "",
@@ -86,6 +91,21 @@ def _quoted(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"'
 
 
+def on_start() -> int:
+    """The kernel hands controllers down only from a cgroup with no processes, so the daemons get one below ours.
+
+    systemd 254 has DelegateSubgroup= for this. Older ones also leave a user's unit without the mark of delegation.
+    """
+    set_title("roost-service", Home.current().path)
+    if os.path.basename(group := own_group()) == NODE:
+        with contextlib.suppress(OSError):  # Jobs are then tracked without cgroups, and `roost status` says so.
+            os.makedirs(f"{group}/daemons", exist_ok=True)
+            with open(f"{group}/daemons/cgroup.procs", "w") as members:
+                members.write("0")
+            os.setxattr(group, "user.delegate", b"1")
+    return roost(["up", "--foreground"])
+
+
 def on_stop(scope: list[str]) -> int:
     """If systemd does not say which it is, nothing is done: a node that is no longer needed is stopped anyway."""
     command = ["systemctl", *scope, "list-jobs", "--no-legend", HANDLE]
@@ -96,4 +116,4 @@ def on_stop(scope: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(run("roost", on_stop))
+    sys.exit(run("roost", lambda words: on_start() if words == ["start"] else on_stop(words[1:])))

@@ -14,11 +14,11 @@ _ARGUMENTS = slice(45, 47)  # arg_start and arg_end of proc_pid_stat(5), counted
 _libc = ctypes.CDLL(None)
 
 
-def set_title(name: str, *details: str) -> None:
-    """`name` alone is what `top` and `pgrep` go by. What is longer than the original command line is cut off."""
+def set_title(name: str, home: str = "") -> None:
+    """`top` and `pgrep` go by `name` alone. A forked child that gives no `home` keeps that of its parent's title."""
     _libc.prctl(PR_SET_NAME, name.encode(), *map(ctypes.c_ulong, (0, 0, 0)))
     with contextlib.suppress(OSError), open("/proc/self/stat", "rb", buffering=0) as file:
         start, end = map(int, file.readall().rpartition(b")")[2].split()[_ARGUMENTS])
         if room := end - start:  # Sandboxes that imitate Linux give zeros.
-            words = b"\0".join(map(os.fsencode, (name, *details)))
+            words = name.encode() + b"\0" + (os.fsencode(home) or ctypes.string_at(start, room).split(b"\0")[1])
             ctypes.memmove(start, words[: room - 1].ljust(room, b"\0"), room)

@@ -34,7 +34,7 @@ def find_subtree(given: str | None) -> Subtree:
     if not path:
         return Subtree("", "process tracking and sampling")
     # To move a process, one needs this right in a group that is above both its old place and its new.
-    is_within = os.geteuid() == 0 or (_own() + "/").startswith(path.rstrip("/") + "/")
+    is_within = os.geteuid() == 0 or (own_group() + "/").startswith(path.rstrip("/") + "/")
     if not (is_within and os.access(f"{path}/cgroup.subtree_control", os.W_OK)):
         return Subtree("", f"process tracking and sampling, since {path} is no cgroup v2 that is delegated to it")
     try:
@@ -44,7 +44,7 @@ def find_subtree(given: str | None) -> Subtree:
     return Subtree(path, "cgroup v2")
 
 
-def _own() -> str:
+def own_group() -> str:
     mount = next((it for it in MOUNTS if os.path.exists(f"{it}/cgroup.controllers")), None)
     lines = Path("/proc/self/cgroup").read_text().splitlines() if mount else []
     return next((f"{mount}{line[3:]}".rstrip("/") for line in lines if line.startswith("0::")), "")
@@ -52,7 +52,7 @@ def _own() -> str:
 
 def _delegated() -> str:
     """systemd marks a unit that has Delegate=yes. The name shows that it is ours, and not one we were started from."""
-    own = _own()
+    own = own_group()
     for path in (own, os.path.dirname(own)):
         for mark in ("user.delegate", "trusted.delegate") if os.path.basename(path).startswith("roost") else ():
             with contextlib.suppress(OSError):

@@ -11,8 +11,9 @@ from msgspec import Struct
 
 from roost.core.codec import Decoder, encode
 from roost.core.reports import Trouble
+from roost.protocol.title import set_title
 from roost.worker.events import Events
-from roost.worker.processes import Family, set_name
+from roost.worker.processes import Family
 from roost.worker.trouble import TroubleError, failure
 
 
@@ -71,7 +72,7 @@ class Errands:
             self._events.close()
             os.closerange(3, letter)  # Above all the keeper's sockets, whose closing says that it is dead.
             os.closerange(letter + 1, resource.getrlimit(resource.RLIMIT_NOFILE)[0])
-            set_name("roost-transfer")
+            set_title("roost-transfer")
             try:
                 outcome = Outcome(work())
             except TroubleError as error:

@@ -20,6 +20,7 @@ import traceback
 from roost.core.codec import Decoder
 from roost.home import Home
 from roost.protocol.pinning import pin
+from roost.protocol.title import set_title
 from roost.worker import cgroups, cores, processes
 from roost.worker.events import NEVER, Events
 from roost.worker.keeper import Keeper
@@ -98,13 +99,13 @@ class Nursery:
             assume(birth)
         if birth.keeper:
             resource.setrlimit(resource.RLIMIT_NOFILE, self._descriptor_limits)
-            processes.set_name(KEEPER_TITLE)
+            set_title(KEEPER_TITLE)
             processes.adopt_orphans()
             Keeper(self._home, birth.keeper, birth.owner, birth.execute, sock, birth.cgroup).serve()
         else:
             from roost.worker.files.helper import Helper  # Keepers need not carry it.
 
-            processes.set_name("roost-files")
+            set_title("roost-files")
             Helper(self._home, sock).serve()
 
     def _reap(self) -> None:
@@ -144,7 +145,7 @@ def main() -> None:
     home, control = Home(sys.argv[1]), socket.socket(fileno=int(sys.argv[2]))
     os.umask(UMASK)
     _reset_signals()
-    processes.set_name("roost-nursery")
+    set_title("roost-nursery", home.path)
     processes.adopt_orphans()
     pin("worker", "client", "protocol")  # Keepers can outlive an upgrade by weeks.
     cores.usable_cores()  # Once for all keepers.

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from roost.core.reports import Usage
 
-PR_SET_NAME = 15
+PR_SET_PDEATHSIG = 1
 PR_SET_CHILD_SUBREAPER = 36
 FREEZE_ROUNDS = 20
 OOM_PREFERENCE = 500  # Of 1000.
@@ -31,9 +31,8 @@ def _prctl(option: int, argument: object) -> None:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
-def set_name(name: str) -> None:
-    """What `ps` and `top` show."""
-    _prctl(PR_SET_NAME, name.encode())
+def die_with_parent() -> None:
+    _prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
 
 
 def adopt_orphans() -> None:

@@ -16,12 +16,13 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from roost.core.codec import Decoder, encode
+from roost.protocol.title import set_title
 from roost.protocol.visit import Channel
 from roost.worker.attach import services, wishes
 from roost.worker.attach.attendant import Attendant
 from roost.worker.attach.shells import start_shell
 from roost.worker.events import NEVER
-from roost.worker.processes import set_name, signal_each
+from roost.worker.processes import signal_each
 from roost.worker.trouble import TroubleError
 
 if TYPE_CHECKING:
@@ -109,7 +110,7 @@ class Visits:
             self._keeper.events.close()
             os.closerange(3, control.fileno())  # Above all the keeper's sockets, whose closing says that it is dead.
             os.closerange(control.fileno() + 1, resource.getrlimit(resource.RLIMIT_NOFILE)[0])
-            set_name("roost-attendant")
+            set_title("roost-attendant")
             channel = Channel()
             service = services.Refusal(refusal) if refusal else self._service(wish, channel, control)
             with contextlib.suppress(ConnectionError):  # The keeper has died.
