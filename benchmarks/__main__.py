@@ -100,8 +100,8 @@ def run(arguments: argparse.Namespace) -> int:
             print(f"{report.as_text(results[name])}\n(took {time.monotonic() - began:.0f} s)", flush=True)
         if arguments.json:
             arguments.json.write_text(json.dumps(data, indent=1) + "\n")
-    if arguments.page:
-        page.update(arguments.page, setting, results)
+        if arguments.page:
+            page.update(arguments.page, setting, results)
     summarise(results, list(data["failures"]))
     return 1 if data["failures"] else 0
 

@@ -32,6 +32,7 @@ def largest_process(pool):
 
 
 @pytest.mark.heavy
+@pytest.mark.timeout(900)
 def test_five_gigabytes_move_both_ways_in_constant_memory():
     with contextlib.closing(Pool()) as pool:
         if shutil.disk_usage(pool.root).free < 5 * SIZE:
