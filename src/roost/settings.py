@@ -66,6 +66,9 @@ class Settings(Struct, kw_only=True, forbid_unknown_fields=True):
     health_script: str | None = None  # and while this fails.
     health_interval_s: Seconds = 30
     health_timeout_s: Seconds = 30
+    prologue: str | None = None  # Run with the worker's rights before each job,
+    epilogue: str | None = None  # and after it.
+    script_timeout_s: Seconds = 300
 
     # The pool, if this node is its server.
     listen: str | None = None

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 Flags = dict[str, Any]  # By field of Settings, and under FLAG the source of a condor_config.
 
 CONFIG_LIMIT = 1024 * 1024
+SCRIPTS = ("prologue", "epilogue")  # A file of that name in the home is the default.
 FLAG_NAMES = {
     "name": "name",
     "cpus": "cpus",
@@ -66,6 +67,9 @@ def gather(home: Home, flags: Flags, *, joined: bool, warn: Callable[[str], None
     values = {key: given.value for key, given in chosen.items()}
     if source := Source(**flags.get(FLAG, {})):
         _add_condor_config(source, chosen, values, joined=joined, warn=warn)
+    for script in SCRIPTS:
+        if os.path.lexists(path := f"{home.path}/{script}"):
+            values.setdefault(script, path)
     if "name" not in values:
         values["name"] = load_settings(home).name if home.used else host_name()
     return Settings(**values)
@@ -237,6 +241,8 @@ CHECKS: dict[str, Callable[[Any], Any]] = {
     "cgroup": _absolute,
     "required_mounts": lambda paths: list(map(_absolute, paths)),
     "health_script": _absolute,
+    "prologue": _absolute,
+    "epilogue": _absolute,
     "resources": _named,
     "gpus": _gpus,
     "attributes": _expressions,

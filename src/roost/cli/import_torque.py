@@ -4,10 +4,14 @@ A node is created ahead, and is down until a machine joins under its name. One t
 server's own for instance, is changed instead, so the command can be repeated. Properties are only ever added.
 """
 
+import os
 from argparse import Namespace
+from pathlib import Path
 
+from roost.cli.up import reconfigure
 from roost.client.connection import Connection
 from roost.errors import InputError
+from roost.home import Home, write_atomically
 from roost.pbs.admin.survey import Item, Survey
 from roost.pbs.admin.torque_home import TorqueHome
 from roost.pbs.ids import names_server
@@ -33,11 +37,30 @@ def import_torque(arguments: Namespace) -> int:
         if not names_server(old.server, survey.info["name"]):
             cause = f"job ids end in .{survey.info['name']}; `roost up --name` changes that"
             old.unused.append(f"the server's name, {old.server} ({cause})")
+    _adopt_scripts(Home.current(), old)
     print("\nNot used:")
     for line in old.unused:
         print(f"  {one_line(line)}")
     print("  queues and server settings: run `qmgr -c 'print server' > dump` on Torque, and `qmgr < dump` here")
     return 0
+
+
+def _adopt_scripts(home: Home, old: TorqueHome) -> None:
+    """They run with a node's own rights, so nothing but its admin can put them on another node."""
+    adopted = []
+    for name, content in old.scripts.items():
+        path = Path(home.path, name)
+        if os.stat(home.path).st_uid != os.geteuid():
+            old.unused.append(f"the {name}: only the owner of {home.path} can copy it there")
+        elif path.exists() and path.read_bytes() != content:
+            old.unused.append(f"the {name}: there is another at {path}")
+        else:
+            write_atomically(str(path), content, 0o700)
+            adopted.append(name)
+    if adopted:
+        reconfigure(home)
+        print(f"\nCopied to {home.path}, for the jobs on this node: {', '.join(adopted)}.")
+        print("Put a copy in the home of each other node too, and run `roost reconfig` there.")
 
 
 def _known_nodes(survey: Survey, old: TorqueHome) -> dict[str, Item]:

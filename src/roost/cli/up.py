@@ -73,11 +73,16 @@ def restart(_: Namespace) -> int:
 
 def reconfig(_: Namespace) -> int:
     home = _running_home()
+    print(summary(home, reconfigure(home)))
+    return 0
+
+
+def reconfigure(home: Home) -> dict[str, Any]:
     with node.in_charge(home):
         flags = remembered_flags(home)
-        print(summary(home, settle(home, flags | choose_source(home, flags, keep_variables=True).as_flags())))
+        nodes = settle(home, flags | choose_source(home, flags, keep_variables=True).as_flags())
         node.reread_settings(home)  # Accounts and mounts may have changed where no setting has.
-    return 0
+    return nodes
 
 
 def _running_home() -> Home:

@@ -64,6 +64,7 @@ class Offer(Struct):
     disks: Disks | None = None  # None if its FileSystemDomain was set.
     hosting: Hosting | None = None  # The server drops this in a personal pool.
     cards: list[Card] = []  # For the slots in turn, one for each of their "gpus": see `cards`.
+    has_scripts: bool = False  # A prologue or an epilogue, which must be told about each job.
     ailment: str = ""  # Why its worker finds it unfit for jobs at present.
 
 
@@ -91,7 +92,8 @@ class Started(Struct, tag=True, omit_defaults=True, gc=False):
 class Trouble(Struct, omit_defaults=True, gc=False):
     """Why a task could not be set up, or its outputs collected or delivered."""
 
-    step: Literal["execute", "directory", "stdin", "stdout", "input", "output", "node"]  # "node": not the job's fault.
+    # "node": not the job's fault. "veto": the admin's prologue will not have the job run, here or anywhere.
+    step: Literal["execute", "directory", "stdin", "stdout", "input", "output", "node", "veto"]
     errno: Whole
     text: str  # Such as "Failed to execute '/a/b': (errno=13: 'Permission denied')", with the fix where one is known.
 

@@ -52,7 +52,10 @@ def judge(step: Step, job: Job, attempt: Attempt) -> None:
             journal.write(CouldNotRun, attempt.where, end.trouble.text, hold.code, hold.subcode)
         if attempt.started is not None:
             journal.write(Evicted, _run(job, attempt, end), hold.reason, False, hold.code, hold.subcode)
-        job.add_hold(hold)
+        if end.trouble.step == "veto":
+            job.mark_removed(hold.reason)
+        else:
+            job.add_hold(hold)
     elif end.cause in OWN_ENDS and attempt.started is not None and job.outcome is None:
         _judge_own_end(step.pool, job, attempt, end, journal)
     else:

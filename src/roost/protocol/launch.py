@@ -57,6 +57,16 @@ class Outputs(Struct, omit_defaults=True):
     umask: int | None = None  # For the standard streams.
 
 
+class Particulars(Struct):
+    """What a prologue and an epilogue are told of the job."""
+
+    id: str
+    name: str
+    requests: str
+    queue: str
+    account: str
+
+
 class Launch(Struct, omit_defaults=True):
     owner: str
     # The program is `script` if given, else the transferred executable, else `command`. With neither, the task
@@ -98,3 +108,4 @@ class Launch(Struct, omit_defaults=True):
     grace_s: float = 10
     rerunnable: bool = True  # If so, it is frozen while the node's lease has run out.
     nice: int = 0
+    particulars: Particulars | None = None  # Only for a node that has such scripts.

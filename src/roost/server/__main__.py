@@ -152,7 +152,7 @@ def main() -> None:
     logging.basicConfig(level=logging.INFO)
     logging.root.handlers[0].setFormatter(_OneLine("%(asctime)s %(message)s"))
     logging.raiseExceptions = False  # The log may be on a full disk.
-    pin("server", "store", "scheduling", "protocol", "core", "classad")
+    pin("server", "store", "scheduling", "protocol", "core", "classad", "pbs")
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     uvloop.run(_serve(Home(sys.argv[1])))

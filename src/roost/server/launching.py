@@ -69,7 +69,14 @@ class Launcher:
             return None
         share, origin = job.attempt.shares[rank], job.submission.origin
         if isinstance(effect, effects.Begin):
-            return (share.node, link.Start(task, share.lane, self.launch(job, rank))) if share.live else None
+            if not share.live:
+                return None
+            launch, offer = self.launch(job, rank), self._pool.nodes[share.node].record.offer
+            if offer and offer.has_scripts and share.slot is not None:
+                from roost.server.particulars import particulars_of  # Few pools need it.
+
+                launch = replace(launch, particulars=particulars_of(job, self._pool.site.name))
+            return share.node, link.Start(task, share.lane, launch)
         if not share.undelivered:
             return None
         return origin.node, link.Deliver(task, origin.owner, self.outputs(job, rank), share.archive)

@@ -36,6 +36,7 @@ from roost.worker.peers import NurseryHandle, Peer, kill_keeper
 from roost.worker.pressure import Pressure
 from roost.worker.processes import allow_many_descriptors, kill_marked
 from roost.worker.readings import Readings
+from roost.worker.scripts import Scripts
 from roost.worker.survey import Survey
 from roost.worker.wire import (
     KEEPER_PREFIX,
@@ -43,6 +44,7 @@ from roost.worker.wire import (
     Birth,
     ChoreResult,
     FromKeeper,
+    RunScript,
     Shed,
     keeper_folder,
     keeper_socket,
@@ -71,12 +73,13 @@ class Worker:
         self._survey = Survey(home, settings, self._on_survey)
         self._offer = self._survey.complete(self._offer)
         self._readings = Readings()
+        self._scripts = Scripts(settings)
         self._pressure = Pressure()
         self._once = OnceOnly(home.run)
         self._nursery = NurseryHandle(home)
         allow_many_descriptors()  # After that, so that jobs do not inherit it.
         self._server: Peer[ToWorker] | None = None
-        self._keepers: dict[str, Peer[FromKeeper]] = {}
+        self._keepers: dict[str, Peer[FromKeeper | RunScript]] = {}
         self._unheard: set[str] = set()  # Keepers that have yet to greet us.
         self._helpers: dict[str, Peer[ChoreResult]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
@@ -157,6 +160,7 @@ class Worker:
             return
         self._health.reconfigure(settings, self._node.execute)
         self._survey.reconfigure(settings)
+        self._scripts.settings = settings
         self._reoffer()
 
     def _on_health(self) -> None:
@@ -296,7 +300,7 @@ class Worker:
         self._connect_keeper(name)
 
     def _connect_keeper(self, name: str) -> None:
-        self._keepers[name] = Peer(FromKeeper, partial(self._on_keeper, name))
+        self._keepers[name] = Peer(FromKeeper | RunScript, partial(self._on_keeper, name))
         self._unheard.add(name)
         self._spawn(self._follow_keeper(name))
 
@@ -324,15 +328,17 @@ class Worker:
         self._unheard.discard(name)
         self._act()
 
-    def _on_keeper(self, name: str, messages: list[FromKeeper]) -> None:
+    def _on_keeper(self, name: str, messages: list[FromKeeper | RunScript]) -> None:
         self._unheard.discard(name)
-        plain = []
+        plain: list[FromKeeper] = []
         for message in messages:
             if isinstance(message, Ended):
                 self._pressure.forget(name)
             elif isinstance(message, Measured):
                 self._relieve(name, message)
-            if isinstance(message, Ended) and message.trouble and not message.started:
+            if isinstance(message, RunScript):
+                self._spawn(self._scripts.run(message, self._keepers[name].send))
+            elif isinstance(message, Ended) and message.trouble and not message.started:
                 self._health.apportion(message, partial(self._pass_on, name, [message]))
             else:
                 plain.append(message)

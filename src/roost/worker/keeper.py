@@ -29,7 +29,19 @@ from roost.worker.processes import Family
 from roost.worker.program import Programs
 from roost.worker.scratch import Scratch
 from roost.worker.task import Task
-from roost.worker.wire import FromKeeper, Holding, Inbox, Lease, Retire, Shed, ToKeeper, keeper_folder, keeper_socket
+from roost.worker.wire import (
+    FromKeeper,
+    Holding,
+    Inbox,
+    Lease,
+    Retire,
+    RunScript,
+    ScriptRan,
+    Shed,
+    ToKeeper,
+    keeper_folder,
+    keeper_socket,
+)
 
 HOLD_REPORTS_S = 0.008
 HAND_BACK_AFTER_S = 1.0
@@ -54,7 +66,8 @@ class Keeper:
         self._ready: dict[TaskId, tuple[Task, float]] = {}  # In order, each with the time to hand it back.
         self._task: Task | None = None
         self._ended: dict[TaskId, Ended] = {}
-        self._reports: list[FromKeeper] = []
+        self._reports: list[FromKeeper | RunScript] = []
+        self._script: RunScript | ScriptRan | None = None  # What the task waits for, and then the answer.
         self._reports_due = self._start_due = NEVER
         self._retiring = False
         self._worker = WorkerEnd(self.events, listener, self._holding, self._obey)
@@ -107,10 +120,18 @@ class Keeper:
     def report_start(self) -> None:
         self._start_due = time.monotonic() + HOLD_REPORTS_S
 
-    def report(self, message: Started | Measured | Ended | Dial) -> None:
+    def report(self, message: Started | Measured | Ended | Dial | RunScript) -> None:
         if not self._reports:
             self._reports_due = time.monotonic() + HOLD_REPORTS_S
         self._reports.append(message)
+
+    def run_script(self, wish: RunScript, give_up_at: Callable[[], float]) -> ScriptRan | None:
+        self._script = wish
+        self.report(wish)
+        while self._script is wish and time.monotonic() < (until := give_up_at()):
+            self.wait(until)
+        answer, self._script = self._script, None
+        return answer if isinstance(answer, ScriptRan) else None
 
     def _announce_start(self) -> None:
         if self._start_due != NEVER and self._task and self._task.started:
@@ -136,6 +157,8 @@ class Keeper:
 
     def _holding(self) -> Holding:
         self._reports, self._reports_due, self._start_due = [], NEVER, NEVER  # This says it all.
+        if isinstance(self._script, RunScript):
+            self.report(self._script)
         task = self._task
         waiting = [task.id] if task and not task.started else []
         started = [task.started] if task and task.started else []
@@ -160,6 +183,9 @@ class Keeper:
                 self._retire()
             elif isinstance(message, Dial):
                 self._visit(message)
+            elif isinstance(message, ScriptRan):
+                if self._script and (self._script.task, self._script.which) == (message.task, message.which):
+                    self._script = message
             else:
                 self._order(message)
 
@@ -223,7 +249,7 @@ class WorkerEnd:
         self._events.watch(self._socket.fileno(), self._on_ready)
         self.send([self._greet()])
 
-    def send(self, messages: list[FromKeeper]) -> None:
+    def send(self, messages: list[FromKeeper | RunScript]) -> None:
         if self.connected:
             self._unsent += encode(messages) + b"\n"
             self._flush()

@@ -60,7 +60,8 @@ def make_offer(settings: Settings, execute: str, gpus: Gpus | None = None) -> Of
     own = {name: _field(name, text) for name, text in settings.attributes.items()}
     replaced = {name.lower() for name in own}
     attributes = {name: value for name, value in found.items() if name.lower() not in replaced} | own
-    return Offer(slots, attributes, settings.may_submit, cards=cards)
+    has_scripts = bool(settings.prologue or settings.epilogue)
+    return Offer(slots, attributes, settings.may_submit, has_scripts=has_scripts, cards=cards)
 
 
 def has_policy(offer: Offer) -> bool:

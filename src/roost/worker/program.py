@@ -146,12 +146,8 @@ class Programs:
             variables = self.environment(task, launch)
             enter(self.directory(launch))
             stdin_path = self._stdin_path(launch)
-            stdout_path, stderr_path = self.stream_paths(launch)
-            umask = launch.outputs.umask if launch.outputs else None
-            write = os.O_WRONLY | os.O_CREAT | os.O_APPEND | (0 if append else os.O_TRUNC)
             stdin = self._open(opened, stdin_path, "input", os.O_RDONLY, None)
-            stdout = self._open(opened, stdout_path, "output", write, umask)
-            stderr = stdout if stderr_path == stdout_path else self._open(opened, stderr_path, "error", write, umask)
+            stdout, stderr = self._open_outputs(opened, launch, append)
             program = self.program(launch)
             argv = [program, *launch.arguments]
             if launch.login_shell is not None:
@@ -165,6 +161,22 @@ class Programs:
             os.chdir("/")  # A keeper must not keep a user's file system busy.
             for descriptor in opened:
                 os.close(descriptor)
+
+    def write_streams(self, launch: Launch, stdout: bytes, stderr: bytes, *, append: bool) -> None:
+        opened: list[int] = []
+        try:
+            for descriptor, data in zip(self._open_outputs(opened, launch, append), (stdout, stderr), strict=True):
+                os.write(descriptor, data)
+        finally:
+            for descriptor in opened:
+                os.close(descriptor)
+
+    def _open_outputs(self, opened: list[int], launch: Launch, append: bool) -> tuple[int, int]:
+        stdout_path, stderr_path = self.stream_paths(launch)
+        umask = launch.outputs.umask if launch.outputs else None
+        write = os.O_WRONLY | os.O_CREAT | os.O_APPEND | (0 if append else os.O_TRUNC)
+        stdout = self._open(opened, stdout_path, "output", write, umask)
+        return stdout, stdout if stderr_path == stdout_path else self._open(opened, stderr_path, "error", write, umask)
 
     def program(self, launch: Launch) -> str:
         if launch.script is not None:

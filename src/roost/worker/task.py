@@ -16,9 +16,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
+from msgspec.structs import replace
+
 from roost.core.orders import Freeze, Order, Recall, Relimit, Signal, Stop
 from roost.core.reports import Ended, Started, TaskId
-from roost.protocol.launch import Launch, Outputs
+from roost.protocol.launch import Launch, Outputs, Particulars
 from roost.protocol.link import Listed, Measured
 from roost.worker.errands import Errand
 from roost.worker.events import NEVER
@@ -31,6 +33,7 @@ from roost.worker.wire import Shed
 if TYPE_CHECKING:
     from roost.worker.attach.visits import Visits
     from roost.worker.keeper import Keeper
+    from roost.worker.prologue import Bookends
 
 Cause = Literal["stopped", "recalled", "interrupted", "walltime", "cputime", "memory"]
 
@@ -52,6 +55,7 @@ class Task:
     listed: Listed | None = None
     _sandbox: Sandbox | None = None
     _visits: Visits | None = None
+    _bookends: Bookends | None = None  # From the start of the prologue to the start of the epilogue.
     _open = False  # To visitors.
     pid = 0  # Of the program, while it runs.
     _status: int | None = None
@@ -134,6 +138,8 @@ class Task:
             if launch.inputs or launch.outputs or launch.restore_checkpoint or launch.checkpoint_exit_code is not None:
                 self._sandbox = Sandbox(keeper.home, self.id, launch, started.scratch, keeper.programs, keeper.cache)
                 self._fetch(self._sandbox, started)
+            if launch.particulars and self._stop_at == NEVER:
+                self._prologue(launch.particulars)
             while launch.rerunnable and keeper.lease_until <= time.monotonic() and self._stop_at == NEVER:
                 keeper.wait()  # The order may be so old that the job is running elsewhere by now.
             if self._stop_at != NEVER:
@@ -142,6 +148,8 @@ class Task:
                 self._execute(started)
                 wall_s = self._wall_s(time.monotonic())
                 self._describe_exit(ended)
+                if self._bookends:
+                    self._epilogue(self._bookends, ended, wall_s)
                 if self._sandbox:
                     self._send_results(self._sandbox, ended)
         except TroubleError as error:
@@ -150,15 +158,29 @@ class Task:
                 ended.cause = "trouble"
             elif error.trouble.step == "node":
                 ended.cause = "interrupted"  # Without its outputs, it must not pass for finished.
+        if self._bookends:  # The program never ran, but the prologue's work must still be undone.
+            self._epilogue(self._bookends, ended, wall_s)
         ended.usage = self._family.usage(wall_s, max(self._disk_kb, keeper.scratch.release()))
         ended.at, ended.started, ended.cause = time.time(), self.started, self._cause or ended.cause
         return ended
+
+    def _prologue(self, particulars: Particulars) -> None:
+        from roost.worker.prologue import Bookends  # Few nodes have one.
+
+        self._bookends = Bookends(self._keeper, self.id, self.launch, particulars)
+        self._bookends.prologue(lambda: self._stop_at)
+
+    def _epilogue(self, bookends: Bookends, ended: Ended, wall_s: float) -> None:
+        self._bookends, usage = None, self._family.usage(wall_s, self._disk_kb)
+        so_far = replace(ended, started=self.started, cause=self._cause or ended.cause, usage=usage)
+        bookends.epilogue(so_far, lambda: self._leave_at + SHUTDOWN_GRACE_S)
 
     # Running
 
     def _execute(self, started: Started) -> None:
         """Run the program, and again after each checkpoint that it asks for."""
-        launch, append = self.launch, self.launch.restore_checkpoint
+        launch = self.launch
+        append = launch.restore_checkpoint or (self._bookends is not None and self._bookends.wrote_streams)
         self._keeper.ceiling.set(self._limits.memory_mb)
         self._began = time.monotonic()
         while True:

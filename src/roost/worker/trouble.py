@@ -8,7 +8,7 @@ from typing import Literal
 
 from roost.core.reports import Trouble
 
-Step = Literal["execute", "directory", "stdin", "stdout", "input", "output", "node"]
+Step = Literal["execute", "directory", "stdin", "stdout", "input", "output", "node", "veto"]
 
 
 class TroubleError(Exception):

@@ -72,8 +72,26 @@ class Shed(Message):
     task: TaskId
 
 
+class RunScript(Message):
+    """A keeper asks for the admin's "prologue" or "epilogue", and again of each worker until one has answered."""
+
+    task: TaskId
+    which: str
+    arguments: list[str]
+    variables: dict[str, str]
+
+
+class ScriptRan(Message):
+    task: TaskId
+    which: str
+    status: int | None = None
+    fault: str = ""
+    stdout: bytes = b""
+    stderr: bytes = b""
+
+
 FromKeeper = Holding | Started | Measured | Ended | Dial  # A Dial comes back if its task cannot be visited now.
-ToKeeper = Start | Listed | Order | Lease | Retire | Shed | Dial
+ToKeeper = Start | Listed | Order | Lease | Retire | Shed | ScriptRan | Dial
 Chore = ListInputs | Deliver | AppendLog | Mail | Discard | Dial
 ChoreResult = Listed | Delivered | LogWritten
 

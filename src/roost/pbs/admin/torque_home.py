@@ -1,10 +1,11 @@
-"""Read an old Torque server's home: `server_name`, `server_priv/nodes` and `mom_priv/config`.
+"""Read an old Torque server's home: `server_name`, `server_priv/nodes`, and `mom_priv`'s config, prologue and epilogue.
 
 The files become assignments such as qmgr makes. All is read and checked here, before any pool is touched.
 """
 
 import os
 import re
+import stat
 from collections.abc import Iterator
 
 from roost.client.command import read_text
@@ -14,6 +15,7 @@ from roost.pbs.admin.values import edited
 from roost.pbs.limits import MAX_IMPORTED_FILE_BYTES, MAX_IMPORTED_NODES
 
 SERVER_NAME, NODES, CONFIG = "server_name", "server_priv/nodes", "mom_priv/config"
+SCRIPTS = ("mom_priv/prologue", "mom_priv/epilogue")
 
 _HOST = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}")
 _RANGE = re.compile(r"([^][]*)\[([0-9]{1,9})-([0-9]{1,9})\]([^][]*)")
@@ -23,6 +25,7 @@ _REPLACED = {
     "pbsserver": "`roost join` says where the server is",
     "pbsclient": "`roost join` says where the server is",
     "clienthost": "`roost join` says where the server is",
+    "prologalarm": "set script_timeout_s in each node's roost.toml",
     "usecp": "output is delivered over Roost's own link",
     "rcpcmd": "output is delivered over Roost's own link",
 }
@@ -45,6 +48,7 @@ class TorqueHome:
         loads = self._read_config()
         for settings in self.nodes.values():
             settings.update(loads)
+        self.scripts = self._read_scripts()
         self._note_other_files()
 
     def _lines(self, name: str) -> Iterator[tuple[str, str]]:
@@ -124,12 +128,28 @@ class TorqueHome:
             raise InputError("$ideal_load is above $max_load", where=place, fix="exchange the two numbers")
         return loads
 
+    def _read_scripts(self) -> dict[str, bytes]:
+        scripts = {}
+        for path in (os.path.join(self.folder, name) for name in SCRIPTS):
+            if not os.path.isfile(path):
+                continue
+            if not os.access(path, os.R_OK):
+                self.unused.append(f"{path}: it cannot be read")
+            elif os.path.getsize(path) > MAX_IMPORTED_FILE_BYTES:
+                self.unused.append(f"{path}: it is larger than {MAX_IMPORTED_FILE_BYTES:,} bytes")
+            elif not os.stat(path).st_mode & stat.S_IXUSR or os.stat(path).st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+                self.unused.append(f"{path}: it is not executable, or others can change it")
+            else:
+                with open(path, "rb") as file:
+                    scripts[os.path.basename(path)] = file.read()
+        return scripts
+
     def _note_other_files(self) -> None:
         self.unused += [path for name in _OTHER_FILES if os.path.exists(path := os.path.join(self.folder, name))]
         for name in _OTHER_FOLDERS:
             path = os.path.join(self.folder, name)
             entries = sorted(os.listdir(path)) if os.path.isdir(path) and os.access(path, os.R_OK) else []
-            if others := [entry for entry in entries if f"{name}/{entry}" not in (NODES, CONFIG)]:
+            if others := [entry for entry in entries if f"{name}/{entry}" not in (NODES, CONFIG, *SCRIPTS)]:
                 self.unused.append(f"{path}: {', '.join(others)}")
 
 
