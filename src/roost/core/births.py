@@ -6,7 +6,7 @@ and a slice at a time if each needs an entry in a log, so that a huge submission
 
 from roost.core.ad import JobAd
 from roost.core.job import Status, Submission
-from roost.core.journal import write_each
+from roost.core.journal import is_logged, write_each
 from roost.core.notes import Submitted
 from roost.core.pool import Pool, Step
 
@@ -32,7 +32,7 @@ def give_birth(step: Step, submission: Submission) -> None:
     while (room := room_for(submission)) and step.births < SLICE:
         start, layer = progress.born, submission.template.layer_of(progress.born)
         stop = min(start + room, layer.stop)
-        if layer.has("userlog"):
+        if is_logged(layer):
             stop = min(stop, start + SLICE - step.births)
             step.births += stop - start
             write_each(step, submission, range(start, stop), Submitted, attributes=_NOTED)

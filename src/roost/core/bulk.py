@@ -8,7 +8,7 @@ from roost.classad.effort import EFFORT
 from roost.core import lifecycle
 from roost.core.ad import JobAd
 from roost.core.job import Job, Status, Submission
-from roost.core.journal import write_each
+from roost.core.journal import is_logged, write_each
 from roost.core.notes import Aborted
 from roost.core.pool import Pool, Step
 from roost.core.template import Layer
@@ -50,7 +50,7 @@ def removable_runs(pool: Pool, submission: Submission) -> Iterator[range]:
     for layer in submission.template.layers:
         start = layer.start
         while _ends_plainly(submission, layer):
-            stop = min(layer.stop, start + LONGEST_LOGGED_RUN) if layer.has("userlog") else layer.stop
+            stop = min(layer.stop, start + LONGEST_LOGGED_RUN) if is_logged(layer) else layer.stop
             run = _find_run(submission.statuses, start, stop)
             if run and submission.cluster not in pool.dependents and not any(it in run for it in submission.jobs):
                 yield run
@@ -60,7 +60,7 @@ def removable_runs(pool: Pool, submission: Submission) -> Iterator[range]:
 
 def remove_run(step: Step, submission: Submission, run: range, reason: str) -> None:
     job = submission.job(run.start)
-    if job.layer.has("userlog"):
+    if is_logged(job.layer):
         write_each(step, submission, run, Aborted, reason)
     step.pool.set_statuses(submission, run, Status.GONE)
     submission.progress.failed += len(run)

@@ -5,31 +5,39 @@ from roost.core.effects import Log, Notify
 from roost.core.job import Job, Submission
 from roost.core.notes import Note
 from roost.core.pool import Step
+from roost.core.template import Layer
+
+SHARED_LOG = "DAGManNodesLog"  # A second log, for the jobs of one manager. Its path is absolute, and it is never XML.
 
 
 class Journal:
-    """One job's log, if it has one. Callers test it first, so that no note is made for nobody."""
+    """One job's logs, if it has any. Callers test it first, so that no note is made for nobody."""
 
-    __slots__ = ("_job", "_path", "_step", "_xml")
+    __slots__ = ("_files", "_job", "_step")
 
     def __init__(self, step: Step, job: Job) -> None:
         ad = JobAd(job)
         self._step = step
         self._job = job
-        self._path = ad.text("UserLog")
-        if self._path:
-            self._xml = ad.flag("UserLogUseXML")
-            if not self._path.startswith("/"):
-                self._path = f"{ad.text('Iwd')}/{self._path}"
+        self._files: dict[str, bool] = {}  # For each path, whether it is XML.
+        if (path := ad.text("UserLog")) not in ("", "/dev/null"):
+            self._files[path if path.startswith("/") else f"{ad.text('Iwd')}/{path}"] = ad.flag("UserLogUseXML")
+        if job.submission.origin.description.manager is not None and (path := ad.text(SHARED_LOG)).startswith("/"):
+            self._files.setdefault(path, False)
 
     def __bool__(self) -> bool:
-        return self._path not in ("", "/dev/null")
+        return bool(self._files)
 
     def write(self, kind: type[Note], *facts: object, at: float | None = None, indices: range | None = None) -> None:
-        if self:
+        if self._files:
             origin = self._job.submission.origin
             note = kind(origin.cluster, self._job.index, self._step.now if at is None else at, *facts)
-            self._step.logs.append(Log(origin.node, origin.owner, self._path, self._xml, note, indices))
+            for path, xml in self._files.items():
+                self._step.logs.append(Log(origin.node, origin.owner, path, xml, note, indices))
+
+
+def is_logged(layer: Layer) -> bool:
+    return layer.has("userlog") or layer.has(SHARED_LOG.lower())
 
 
 def write_each(
@@ -37,7 +45,7 @@ def write_each(
 ) -> None:
     """A note for each of some untouched jobs of one layer. Its facts are those given, and then these attributes."""
     first = submission.newborn(ordinals.start)
-    names = [name.lower() for name in ("UserLog", "UserLogUseXML", *attributes)]
+    names = [name.lower() for name in ("UserLog", "UserLogUseXML", SHARED_LOG, *attributes)]
     if not JobAd(first).text("UserLog").startswith("/"):
         names.append("iwd")
     alike = len(ordinals) > 1 and not JobAd(first).varies(names)

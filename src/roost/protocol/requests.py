@@ -133,8 +133,8 @@ class Wait(Request):
 
 
 class Follow(Request):
-    """Rows are pushed as the selected jobs change: `cluster`, `index`, `status`, `ended` (its one outcome is recorded)
-    and `values` (of `show`). `roost.client.following` is the way to read them.
+    """Rows are pushed as the selected jobs change: `cluster`, `index`, `status`, `ended` (its one outcome is recorded),
+    the submission's `size` and `values` (of `show`). `roost.client.following` is the way to read them.
 
     First come the jobs that left the queue after `cursor`, oldest first, and those in the queue to which anything has
     happened. Whenever the caller is up to date there is a row that has only `cursor`. To ask again with that misses no

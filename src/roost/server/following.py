@@ -97,6 +97,7 @@ class Following:
         return {
             "cluster": job.submission.cluster,
             "index": job.index,
+            "size": job.submission.progress.size,
             "status": int(job.status),
             "ended": job.finished_at is not None,
             "values": self._cut(JobView(self._engine, self._caller, job)),

@@ -7,6 +7,7 @@ from itertools import groupby
 
 from roost.condor import commands
 from roost.condor.config.knobs import KNOBS
+from roost.condor.dag.syntax import KEYWORDS
 from roost.condor.flags import ABSENT, HELP, VERSION, Command
 from roost.condor.submit.keys import KEYS, Key
 from tools.reference import table
@@ -14,16 +15,16 @@ from tools.reference import table
 INTRODUCTION = """\
 # HTCondor compatibility
 
-What Roost does with each of HTCondor 25's [submit keys](#submit-keys), [commands](#commands) and
-[settings](#settings). [Job attributes](job-attributes.md) and [ClassAds](classads.md) have pages of their own.
+What Roost does with each of HTCondor 25's [submit keys](#submit-keys), [commands](#commands), [DAG files](#dag-files)
+and [settings](#settings). [Job attributes](job-attributes.md) and [ClassAds](classads.md) have pages of their own.
 
 | Status | Meaning |
 | --- | --- |
 | supported | It works as in HTCondor. |
 | different | It works, and its row says how it differs. |
 | no effect | It is accepted, and its row says why it means nothing here. |
-| absent | Roost cannot do this. A key or a setting draws a warning, and a flag is refused. |
-| refused | A key that Roost lacks, and without which the job would do harm. Nothing is submitted. |
+| absent | Roost cannot do this. A key, a DAG command or a setting draws a warning, and a flag is refused. |
+| refused | A key or a DAG command that Roost lacks, and without which the job would do harm. Nothing is submitted. |
 
 ## Differences throughout
 
@@ -56,6 +57,31 @@ COMMANDS_HEADING = """
 A flag takes one dash or two, and may be cut short as in HTCondor. Every command also has `-help` and `-version`.
 """
 
+DAGS_HEADING = """
+## DAG files
+
+Commands ignore case, and names of nodes do not. `ALL_NODES` can stand for a node wherever a property is set.
+
+"""
+
+DAG_DIFFERENCES = """
+Besides those rows, DAGs differ from HTCondor's in these ways:
+
+- `condor_submit_dag` reads the whole DAG, and refuses a faulty one with its line. A sub-DAG is read when it is ready.
+- Recovery rests on the pool's history and on `FILE.progress`, not on `FILE.nodes.log`. That log has every event of the
+  nodes' jobs, and none for scripts or `NOOP` nodes. A DAG that HTCondor began goes on only from a rescue file.
+- A run that was cut short with no rescue file is carried on by the next `condor_submit_dag`, unless `-force` is given.
+- `FILE.dagman.out` has HTCondor's table of counts and its last line, and otherwise words of its own.
+- A rescue file has only `DONE` lines, so retries start again from 0. A removed DAG writes one even if its `FINAL` node
+  succeeds. A DAG that is removed while it is held writes none, and does not run its `FINAL` node.
+- A DAG cannot be halted, by a `.halt` file or otherwise; hold it. There is no `htcondor dag` command.
+- `condor_qedit` changes the limits of a running DAG through `DAGMan_MaxJobs` and `DAGMan_MaxIdle`, and no others.
+  These are undefined until they are set.
+- In a splice, `CONFIG`, `ENV`, `SET_JOB_ATTR`, `DOT` and `NODE_STATUS_FILE` draw a warning and are ignored.
+- `MAXJOBS` of 0 is refused for a category that has nodes, since they could never run.
+- `condor_q -dag` names the nodes but keeps the order of job ids, and does not indent those of a sub-DAG further.
+"""
+
 SETTINGS_HEADING = """
 ## Settings
 
@@ -68,7 +94,7 @@ uses it as a macro. Most of those tune the inner workings of HTCondor's daemons.
 # The commands of HTCondor's manual that have no module here.
 ABSENT_COMMANDS = {
     "htcondor": "Use the `condor_*` commands, or `roost`.",
-    "condor_submit_dag condor_dagman condor_dag_checker": "There are no DAGs.",
+    "condor_dag_checker": "Use `roost check`.",
     "condor_userprio condor_qusers": "There are no records of users to show or change.",
     "condor_reschedule": "There are no cycles to hurry: jobs start as soon as there is room.",
     "condor_vacate": "Use `condor_drain`, or `condor_vacate_job -constraint`.",
@@ -105,6 +131,7 @@ def text() -> str:
         if (names := [name for name in listed.split() if name not in present])
     ]
     settings = [(_code(knob.names.split()), knob.status, _prose(knob.help)) for knob in KNOBS]
+    keywords = [(f"`{f'{it.name} {it.takes}'.strip()}`", it.status, _prose(it.help)) for it in KEYWORDS]
     return "".join(
         [
             INTRODUCTION,
@@ -114,6 +141,9 @@ def text() -> str:
             *(_section(command) for command in present.values() if command),
             "\n### Other commands\n\n",
             table(("Command", "Status", "Instead"), lacking),
+            DAGS_HEADING,
+            table(("Command", "Status", "Meaning"), keywords),
+            DAG_DIFFERENCES,
             SETTINGS_HEADING,
             table(("Setting", "Status", "Meaning"), settings),
         ]

@@ -111,6 +111,18 @@ KNOBS = (
          SUPPORTED, "attributes", "Policy for some of the slots. The other expressions take these prefixes too."),
     Knob("SYSTEM_PERIODIC_*", DIFFERENT, "system_policy",
          "HOLD, RELEASE, REMOVE and VACATE, with _REASON, _SUBCODE and _NAMES. Set on the server, for all jobs."),
+    Knob("DAGMAN_MAX_JOBS_SUBMITTED DAGMAN_MAX_JOBS_IDLE DAGMAN_MAX_PRE_SCRIPTS DAGMAN_MAX_POST_SCRIPTS "
+         "DAGMAN_MAX_HOLD_SCRIPTS", DIFFERENT, "", "Defaults for condor_submit_dag's limits. A flag may exceed them."),
+    Knob("DAGMAN_MAX_SUBMIT_ATTEMPTS", DIFFERENT, "",
+         "How often to try a submit file that is refused. The pause begins at 0.1 s, and doubles."),
+    Knob("DAGMAN_AUTO_RESCUE DAGMAN_MAX_RESCUE_NUM DAGMAN_DEFAULT_PRIORITY DAGMAN_ALWAYS_RUN_POST "
+         "DAGMAN_DEFAULT_APPEND_VARS DAGMAN_SUBMIT_DEPTH_FIRST DAGMAN_SUPPRESS_JOB_LOGS DAGMAN_SUPPRESS_NOTIFICATION "
+         "DAGMAN_MANAGER_JOB_APPEND_GETENV", SUPPORTED, "", "For all DAGs, or in a CONFIG file for one."),
+    Knob("DAGMAN_*_INTERVAL DAGMAN_USE_STRICT DAGMAN_USE_DIRECT_SUBMIT DAGMAN_USE_JOIN_NODES DAGMAN_USE_SHARED_PORT "
+         "DAGMAN_AGGRESSIVE_SUBMIT DAGMAN_ALLOW_EVENTS DAGMAN_ABORT_ON_SCARY_SUBMIT DAGMAN_LOG_ON_NFS_IS_ERROR "
+         "DAGMAN_STARTUP_CYCLE_DETECT DAGMAN_HOLD_CLAIM_TIME DAGMAN_VERBOSITY DAGMAN_DEBUG* DAGMAN_LOG "
+         "DAGMAN_NODE_RECORD_INFO", NO_EFFECT, "", "A DAG's manager hears of jobs from the server, and reads no log."),
+    Knob("DAGMAN_*", ABSENT, "", "A DAG's manager has no such setting."),
     Knob("DETECTED_*", NO_EFFECT, "", "Set NUM_CPUS or MEMORY instead."),
     Knob("<name>_LIMIT CONCURRENCY_LIMIT_DEFAULT CONCURRENCY_LIMIT_DEFAULT_<name>", SUPPORTED, "concurrency_limits",
          "How much of each of jobs' concurrency_limits there is."),

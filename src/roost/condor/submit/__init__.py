@@ -46,8 +46,14 @@ def _read(submission: Submission, path: str) -> None:
     submission.warn_of_unused()
 
 
-def send(connection: Connection, submission: Submission) -> dict[str, Any]:
-    answer = connection.call("submit", description=submission.description(), cluster=submission.cluster)
+def send(
+    connection: Connection, submission: Submission, *, key: str = "", manager: int | None = None
+) -> dict[str, Any]:
+    """With a `key`, only the first call submits anything."""
+    description = submission.description() | ({} if manager is None else {"manager": manager})
+    answer = connection.call(
+        "submit", description=description, cluster=submission.cluster, **({"key": key} if key else {})
+    )
     for sentence in answer.get("hints", ()):
         submission.remarks.hint(sentence)
     return answer
