@@ -34,6 +34,14 @@ class RefusedError(RoostError):
         self.subject = subject
 
 
+class UnreachableError(RoostError):
+    """The server is away, and may come back."""
+
+
+class HeldError(RoostError):
+    """A wait would never end, because the pool has held a job and only a person can release it."""
+
+
 def quote(text: str) -> str:
     """Show a user's text inside a message: in quotes, on one line and of bounded length."""
     return repr(shorten(text))

@@ -12,7 +12,7 @@ import socket
 import time
 
 from roost.client import starting
-from roost.errors import RefusedError, RoostError
+from roost.errors import RefusedError, RoostError, UnreachableError
 from roost.home import Home, connect_unix, error_left
 from roost.protocol import VERSION
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 PATIENCE_S = 15.0
 SETTLED_S = 8.0  # A connection that lasted this long had reached the server: a relay gives up on dialling sooner.
 LONGEST_PAUSE_S = 0.5
-KEYED = ("submit", "act")
+KEYED = ("submit", "retry", "act")
 
 
 class Connection:
@@ -155,7 +155,7 @@ class Connection:
 
     def _unreachable(self) -> RoostError:
         fix = f"`{'sudo ' if self.home.shared else ''}roost up` starts it; its logs are in {self.home.logs}"
-        return error_left(self.home.trouble) or RoostError("cannot reach the server", fix=fix)
+        return error_left(self.home.trouble) or UnreachableError("cannot reach the server", fix=fix)
 
 
 def _decode(line: bytes) -> dict[str, Any]:

@@ -56,6 +56,15 @@ class Submit(Request):
     must_fit: bool = False  # Refuse as "infeasible" a job whose nodes, cores or properties no known machines have.
 
 
+class Retry(Request):
+    """Submit the failures of an ended submission again, or those of its latest retry. Gives `cluster`, which is null if
+    there are none."""
+
+    key: Key
+    cluster: Natural
+    after: list[Dependency] = []
+
+
 class Jobs(Request):
     """A row for each job: the values of the expressions in `show`, or if that is None the whole ad, unevaluated.
 
@@ -77,9 +86,9 @@ class Batches(Request):
     """A row for each submission with selected jobs, in order, at a cost that ignores their number if no constraint is
     given.
 
-    A row has `cluster`, `size`, `unborn` (held back by max_materialize or max_idle), `gone` (left the queue), `counts`
-    of the selected jobs by JobStatus, their `first` and `last` index, and `values`: `show`, for the first. Gives as
-    `Jobs`.
+    A row has `cluster`, `size`, `unborn` (held back by max_materialize or max_idle), `gone` (left the queue),
+    `succeeded` and `failed`; `counts` of the selected jobs by JobStatus, their `first` and `last` index, and `values`:
+    `show`, for the first. Gives as `Jobs`.
     """
 
     select: Selection = Selection()
@@ -312,5 +321,5 @@ class Download(Request):
 AnyRequest = (
     Info | Reserve | Submit | Jobs | Batches | Act | Wait | Explain | Slots | Nodes | Queues | Configure | Invite
     | Access | Revoke | Leave | Backup | Link | Attach | Answer | FetchInputs | StreamOutput | Upload | Download
-    | Follow | Accounts | Usage | Adjust
+    | Retry | Follow | Accounts | Usage | Adjust
 )  # fmt: skip

@@ -16,7 +16,7 @@ from roost.core.pool import Caller
 from roost.errors import RefusedError
 from roost.protocol import requests, version_gap
 from roost.protocol.limits import MAX_REQUEST_BYTES
-from roost.server import access, accounting, acting, backups, queries, standstill, workers
+from roost.server import access, accounting, acting, backups, queries, retrying, standstill, workers
 from roost.server.crowd import Crowd
 from roost.server.engine import Engine
 from roost.server.following import Following
@@ -126,6 +126,8 @@ class Desk:
         match request:
             case requests.Submit():
                 return await acting.submit(engine, caller, request)
+            case requests.Retry():
+                return await retrying.retry(engine, caller, request)
             case requests.Info():
                 return self._info(caller)
             case requests.Reserve():

@@ -124,6 +124,7 @@ class _Task:
         self.folder = ad.text("Iwd", "/")
         self.has_blanks = False
         self._unfilled = ""
+        self._verbatim = ad.flag("Verbatim")
         self._fills_from_slot = not ad.states("LoginShell")
         mode = ad.text("ShouldTransferFiles", "IF_NEEDED").upper()
         domain = self.slot.lookup("filesystemdomain")
@@ -268,6 +269,8 @@ class _Task:
         return split_list(self._text(name)) if isinstance(self.ad.get(name), str) else None
 
     def _filled(self, text: str) -> str:
+        if self._verbatim:
+            return text
         if "$$(" in text and self._fills_from_slot:
             self.has_blanks = True
             text = _FROM_SLOT.sub(self._from_slot, text)

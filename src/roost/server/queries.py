@@ -85,7 +85,8 @@ def _census(engine: Engine, selector: Selector, submission: Submission) -> tuple
 
 def _sizes(submission: Submission) -> Result:
     progress = submission.progress
-    return {"size": progress.size, "unborn": progress.size - progress.born, "gone": submission.counts[Status.GONE]}
+    sizes = {"size": progress.size, "unborn": progress.size - progress.born, "gone": submission.counts[Status.GONE]}
+    return sizes | {"succeeded": progress.succeeded, "failed": progress.failed}
 
 
 def explain(engine: Engine, caller: Caller, request: requests.Explain, result: Result) -> Rows:
@@ -170,6 +171,7 @@ def _queue_state(job: Job, now: float) -> str:
 
 async def wait(engine: Engine, request: requests.Wait) -> Result:
     deadline = None if request.timeout_s is None else time.monotonic() + request.timeout_s
+    engine.begin_slice()  # This is a task of its own, so a job may have left the queue and not be in history yet.
     while True:
         state = _progress(engine, request)
         stuck = request.or_held and state["counts"].keys() == {Status.HELD}
