@@ -7,11 +7,11 @@ import sys
 
 import pytest
 
+from roost.client.installation import commands_folder
 from roost.core.orders import Freeze, Limits, Recall, Relimit, Signal, Stop
 from roost.core.reports import Started
 from roost.protocol.launch import Stream
 from roost.protocol.link import Measured
-from roost.worker.program import commands_folder
 from tests.worker.standin import state, until
 
 FOREVER = "touch ready; while :; do sleep 0.05; done"

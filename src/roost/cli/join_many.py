@@ -13,9 +13,9 @@ from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from roost.cli.gather import FLAG_NAMES
+from roost.client.installation import commands_folder
 from roost.errors import InputError, RoostError
 from roost.protocol.token import parse_token
-from roost.worker.program import commands_folder
 
 AT_ONCE = 16
 PATIENCE_S = 180

@@ -9,12 +9,13 @@ from roost.errors import RefusedError, RoostError
 
 
 def follow(
-    connection: Connection, *, cursor: int | None = 0, timeout_s: float | None = None, **fields: Any
+    connection: Connection, *, cursor: int | None = 0, timeout_s: float | None = None, page: int = 0, **fields: Any
 ) -> Iterator[tuple[list[dict[str, Any]], int]]:
     """Each time the caller is up to date: the rows since the last time, and the cursor that has been reached.
 
     The fields and rows are those of `requests.Follow`. A row may come again after the server was away. The first yield
     comes at once, even with no rows. It ends as the request does, and raises if the connection runs out of patience.
+    With `page`, it also yields whenever that many rows have gathered, and the cursor is then the last one again.
     """
     deadline = None if timeout_s is None else time.monotonic() + timeout_s
     while True:
@@ -30,6 +31,9 @@ def follow(
                     rows = []
                 else:
                     rows.append(row)
+                    if len(rows) == page and cursor is not None:
+                        yield rows, cursor
+                        rows = []
             return
         except RoostError as error:
             if isinstance(error, RefusedError) or not answered:

@@ -9,10 +9,9 @@ import errno
 import os
 import pwd
 import shlex
-import sysconfig
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 
+from roost.client.installation import commands_folder
 from roost.core.reports import TaskId
 from roost.home import Home
 from roost.protocol.launch import Launch, Stream
@@ -36,12 +35,6 @@ EXTEND_PATH = {
     "fish": ("set -gx PATH $PATH {0}", "set -gx PATH {0} $PATH"),
 }
 EXPORT = {"sh": "export {}={}", "csh": "setenv {} {}", "tcsh": "setenv {} {}", "fish": "set -gx {} {}"}
-
-
-@cache
-def commands_folder() -> str:
-    folders = [sysconfig.get_path("scripts"), sysconfig.get_path("scripts", "posix_user")]
-    return next((folder for folder in folders if os.path.exists(f"{folder}/roost")), folders[0])
 
 
 def login_variables() -> dict[str, str]:

@@ -11,13 +11,16 @@ from roost.home import Home
 
 
 class Session:
-    def __init__(self, home: Home | None = None) -> None:
+    """Unless `start`, a pool that is not running is an error, and is not started."""
+
+    def __init__(self, home: Home | None = None, start: bool = True) -> None:
         self.home = home or Home.current()
+        self.start = start
         self._idle: dict[int, list[Connection]] = {}  # By process, since a forked child must not use its parent's.
         weakref.finalize(self, _close, self._idle)
 
-    def __reduce__(self) -> tuple[type["Session"], tuple[Home]]:
-        return Session, (self.home,)
+    def __reduce__(self) -> tuple[type["Session"], tuple[Home, bool]]:
+        return Session, (self.home, self.start)
 
     @contextmanager
     def connection(self) -> Iterator[Connection]:
@@ -25,7 +28,7 @@ class Session:
         try:
             connection = idle.pop()
         except IndexError:
-            connection = Connection(self.home)
+            connection = Connection(self.home, start=self.start)
         try:
             yield connection
         finally:
