@@ -41,6 +41,15 @@ def lifetime_s(text: str) -> int | None:
     return int(number) * units[unit]
 
 
+def seconds(text: str) -> float:
+    try:
+        if 0 <= float(text) < 2**31:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"expected a number of seconds, and got {text[:40]!r}")
+
+
 def day(text: str) -> date:
     try:
         return date.fromisoformat(text.strip())
@@ -64,6 +73,10 @@ def is_static(text: str) -> bool:
         raise argparse.ArgumentTypeError(f"expected static or dynamic, and got {text[:40]!r}")
     return text.lower() == "static"
 
+
+JSON = Option("--json", "print JSON, for programs", action="store_true")
+IDS = Option("ids", "a batch such as 12, or one job such as 12.3", metavar="ID", nargs="*")
+AFTER = Option("--after", "start once this job or batch has succeeded", metavar="ID", action="append", default=[])
 
 NODE_OPTIONS = (
     Option("--name", "the node's name (at first, the host name)"),
@@ -90,6 +103,48 @@ NODE_OPTIONS = (
 
 SUBCOMMANDS = (
     Subcommand(
+        "submit",
+        "submit:submit",
+        "Queue a command, to run in this folder and environment. Prints its batch's id.",
+        (
+            Option("--cpus", "cores for each job (default: 1)", type=whole_number, metavar="N"),
+            Option("--memory", "memory for each job, such as 500M or 4G", metavar="SIZE"),
+            Option("--gpus", "GPUs for each job", type=whole_number, metavar="N"),
+            Option("--time", "stop a job that runs for longer, such as 90s, 1h30m or 2d", metavar="TIME"),
+            Option("--array", "a job for each index, which {} stands for: N, or FIRST-LAST[:STEP]", metavar="RANGE"),
+            Option("--each-line", "a job for each line, which {} stands for; - is standard input", metavar="FILE"),
+            AFTER,
+            Option("--name", "the batch's name (default: the program's)"),
+            Option("--output", "the folder for what the jobs print (default: roost-output)", metavar="FOLDER"),
+            JSON,
+            Option("command", "the program and its arguments", metavar="-- COMMAND", nargs=argparse.REMAINDER),
+        ),
+    ),
+    Subcommand(
+        "jobs",
+        "jobs:jobs",
+        "List your batches, or the jobs that are named and why they wait or failed.",
+        (IDS, Option("--all", "list all your batches in history, not just the latest", action="store_true"), JSON),
+    ),
+    Subcommand(
+        "wait",
+        "jobs:wait",
+        "Wait for these jobs, or for all of yours. Exit 0 only if every one succeeded.",
+        (IDS, Option("--timeout", "give up after this long, and exit 124", type=seconds, metavar="SECONDS"), JSON),
+    ),
+    Subcommand(
+        "cancel",
+        "jobs:cancel",
+        "Remove jobs, and stop those that run.",
+        (IDS, Option("--all", "all of your jobs", action="store_true"), JSON),
+    ),
+    Subcommand(
+        "retry",
+        "submit:retry",
+        "Run the failed and cancelled jobs of a batch again, as a new batch.",
+        (Option("id", "a batch whose jobs have all ended", metavar="ID"), AFTER, JSON),
+    ),
+    Subcommand(
         "run",
         "run:run",
         "Submit a submit file or PBS script, and follow it to the end.",
@@ -105,7 +160,7 @@ SUBCOMMANDS = (
         "status",
         "status:status",
         "Show the server, the machines and the queue.",
-        (Option("--json", "print JSON, for programs", action="store_true"),),
+        (JSON,),
     ),
     Subcommand(
         "usage",
@@ -117,7 +172,7 @@ SUBCOMMANDS = (
             Option("--since", "the first day (default: 30 days in all)", type=day, metavar="YYYY-MM-DD"),
             Option("--until", "the last day (default: today)", type=day, metavar="YYYY-MM-DD"),
             Option("--csv", "print CSV, for spreadsheets", action="store_true"),
-            Option("--json", "print JSON, for programs", action="store_true"),
+            JSON,
             *(
                 Option(flag, help, type=named_weight, action="append", default=[], metavar="NAME=WEIGHT")
                 for flag, help in (
@@ -182,7 +237,7 @@ SUBCOMMANDS = (
         "access",
         "access:access",
         "List the invitations, and the nodes that joined with them.",
-        (Option("--json", "print JSON, for programs", action="store_true"),),
+        (JSON,),
     ),
     Subcommand(
         "revoke",
@@ -245,7 +300,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="roost",
         description="Run HTCondor submit files and PBS scripts, on one machine or many.",
-        epilog="Jobs are submitted and managed with condor_submit, condor_q, qsub, qstat and their kin. "
+        epilog="Jobs are also submitted and managed with condor_submit, condor_q, qsub, qstat and their kin. "
         "ROOST_HOME chooses the node's folder.",
         allow_abbrev=False,
     )

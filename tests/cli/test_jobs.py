@@ -1,0 +1,91 @@
+"""`roost submit`, `jobs`, `wait`, `cancel` and `retry`."""
+
+import json
+import re
+
+import pytest
+
+from tests.support.guides import blocks
+
+
+def test_lines_become_jobs_and_only_failures_are_retried(sh):
+    (sh.folder / "list").write_bytes(b"\xef\xbb\xbfa b\r\n\r\n $(touch pwned) \r\nit's")
+    sh.write("work", '#!/bin/sh\necho "$1" >> runs\ntest -e "$1"', executable=True)
+    sh.write("a b", "")
+    done = sh("roost submit --each-line list --memory 0.25G --time 1h30m -- ./work")
+    batch = done.stdout.strip()
+    assert f"roost-output/{batch}.INDEX.out" in done.stderr
+    waited = sh(f"roost wait {batch}", check=False)
+    assert waited.returncode == 1
+    assert "1 of 3 jobs succeeded, 2 failed" in waited.stdout and f"{batch}.2 failed: it exited" in waited.stdout
+    assert sh(f"condor_history {batch}.0 -af RequestMemory WallTimeLimit").stdout == "256 5400\n"
+
+    for name, jobs in (("it's", 2), ("$(touch pwned)", 1)):
+        sh.write(name, "")
+        again = json.loads(sh(f"roost retry --json {batch}").stdout)
+        assert again["jobs"] == jobs
+        assert json.loads(sh(f"roost wait --json {again['id']}", check=False).stdout)[0]["ok"] == (jobs == 1)
+    assert json.loads(sh(f"roost retry --json {batch}").stdout) == {"id": None, "jobs": 0}
+    assert sorted(sh.read("runs").splitlines()) == ["$(touch pwned)"] * 3 + ["a b"] + ["it's"] * 2
+    (job,) = json.loads(sh(f"roost jobs --json {again['id']}").stdout)
+    assert (job["index"], job["state"], job["command"][1]) == (1, "succeeded", "$(touch pwned)")
+    assert not (sh.folder / "pwned").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "submit", "again"),
+    [
+        (
+            "shell = echo $(Process) $(Row) $(Step) $(x) >> runs; test $(x) = a -o $(Step) = 0\nqueue 2 x in (a, b, c)",
+            "condor_submit -terse file | cut -d. -f1",
+            ["3 1 1 b", "5 2 1 c"],
+        ),
+        (
+            "#PBS -t 1,4-7 -d .\necho $PBS_ARRAYID >> runs; test $PBS_ARRAYID = 5",
+            "qsub file",
+            ["1", "4", "6", "7"],
+        ),
+    ],
+    ids=["condor", "pbs"],
+)
+def test_either_dialect_is_retried_with_its_indices_and_items(sh, text, submit, again):
+    sh.write("file", text)
+    batch = sh(submit).stdout.strip()
+    assert sh(f"roost wait '{batch}'; rm runs file; roost wait $(roost retry '{batch}')", check=False).returncode == 1
+    assert sorted(sh.read("runs").splitlines()) == again
+
+
+def test_waiting_is_explained_and_cancelling_ends_what_depends_on_it(sh):
+    first = json.loads(sh("roost submit --json --array 1-2 --name nap sleep 60").stdout)["id"]
+    second = sh(f"roost submit --after {first} -- echo --json").stdout.strip()
+    assert f"{second}.0 " in (listed := sh(f"roost jobs {second}").stdout) and "waiting" in listed and first in listed
+    assert "nap" in sh("roost jobs").stdout
+    assert sh(f"roost wait --timeout 0.1 {first}", check=False).returncode == 124
+    assert "not every job" in sh(f"roost retry {first}", check=False).stderr
+    assert json.loads(sh(f"roost cancel --json {first}").stdout) == [{"id": first, "cancelled": 2}]
+    assert sh(f"roost wait {first} {second}", check=False).returncode == 1
+    assert f"waited for {first}" in sh(f"roost retry {second}", check=False).stderr
+    assert {it["id"]: it["failed"] for it in json.loads(sh("roost jobs --json").stdout)}[first] == 2
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("submit", "there is no command"),
+        ("submit --array 5-1 -- true", "FIRST-LAST"),
+        ("submit --time soon -- true", "1h30m"),
+        ("submit --each-line /dev/null -- true", "no lines"),
+        ("submit --after '' -- true", "not an id"),
+        ("cancel", "name the jobs"),
+    ],
+)
+def test_mistakes_get_a_sentence(sh, command, words):
+    done = sh(f"roost {command}", check=False)
+    assert done.returncode == 1 and words in done.stderr and "Traceback" not in done.stderr
+
+
+def test_the_guide_shows_what_the_commands_print(new_pool, shell_on):
+    sh = shell_on(new_pool().up("head"))
+    for _, block in blocks("commands.md"):
+        for command, said in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
+            assert sh(f"exec 2>&1; {command}").stdout == said
