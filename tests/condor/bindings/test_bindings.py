@@ -109,3 +109,15 @@ def test_ads_and_enumerations_give_the_same_values(real):
     assert classad2.quote('a"\\') == real.classad.quote('a"\\')
     for name in ("JobEventType", "JobAction", "JobStatus", "AdType", "DaemonType"):
         assert all(getattr(real, name)[it.name] == it for it in getattr(htcondor2, name))
+
+
+def test_a_dag_is_submitted_with_its_options(schedd, sh):
+    sh.write("inner/step.sub", "executable = /bin/touch\narguments = made\nqueue")
+    sh.write("inner/flow.dag", "JOB a step.sub")
+    for wrong in ({"Speed": 1}, {"force": "perhaps"}):
+        with pytest.raises(htcondor2.HTCondorValueError, match=next(iter(wrong))):
+            htcondor2.Submit.from_dag("inner/flow.dag", wrong)
+    keys = htcondor2.Submit.from_dag("inner/flow.dag", {"UseDagDir": True, "BatchName": "mine", "PostRun": False})
+    assert keys["batch_name"] == "mine" and "-dontalwaysrunpost" in keys["arguments"]
+    sh(f"roost wait {schedd.submit(keys).cluster()}")
+    assert (sh.folder / "inner/made").exists()

@@ -2,11 +2,16 @@
 
 import os
 import re
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from typing import TYPE_CHECKING, Any
 
+from roost.client.connection import Connection
+from roost.condor.bindings.dag_options import flags_for
 from roost.condor.bindings.exceptions import translated
+from roost.condor.dag.submitting import COMMAND, Plan
 from roost.condor.language import Lines, Macro, Macros, Reader
+from roost.condor.language.lines import read_file
 from roost.condor.submit.submission import Submission
 from roost.errors import InputError
 
@@ -31,6 +36,18 @@ class Submit(MutableMapping[str, str]):
         self.update(keys)
         if queue is not None:
             self.setQArgs(queue)
+
+    @staticmethod
+    def from_dag(filename: str | os.PathLike[str], options: Mapping[str, int | bool | str] | None = None) -> "Submit":
+        """The job that will manage the DAG, whose file is written as by `condor_submit_dag -no_submit`."""
+        with translated(), Connection() as connection:
+            plan = Plan(COMMAND.parse([*flags_for(options or {}), "--", os.fspath(filename)]))
+            plan.refuse_if_queued(connection)
+            plan.write()
+            text = read_file(plan.files.submit)
+        for warning in plan.dag.warnings:
+            warnings.warn(warning, stacklevel=2)
+        return Submit(text)
 
     def __getitem__(self, key: str) -> str:
         if (macro := self._macros.find(_spelling(key))) is None:
