@@ -89,3 +89,6 @@ def test_the_guide_shows_what_the_commands_print(new_pool, shell_on):
     for _, block in blocks("commands.md"):
         for command, said in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
             assert sh(f"exec 2>&1; {command}").stdout == said
+    sh("roost wait 5", check=False)
+    ended = sh("roost wait", check=False)
+    assert (ended.returncode, ended.stdout.splitlines()[0]) == (1, "Batch 5: 0 of 2 jobs succeeded, 2 failed.")

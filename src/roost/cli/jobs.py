@@ -45,7 +45,7 @@ def jobs(arguments: Namespace) -> int:
 def wait(arguments: Namespace) -> int:
     deadline, exit_status = Deadline(arguments.timeout), 0
     with connect() as pool:
-        handles = [find(pool, word) for word in arguments.ids] or [it.batch for it in pool.queue()]
+        handles = [find(pool, word) for word in arguments.ids] or _current(pool)
         for handle in handles:
             try:
                 exit_status = max(exit_status, int(not handle.wait(deadline.left_s).ok))
@@ -84,6 +84,12 @@ def find(pool: Pool, word: str) -> Job | Batch:
 
 def count(number: int) -> str:
     return "1 job" if number == 1 else f"{number:,} jobs"
+
+
+def _current(pool: Pool) -> list[Job | Batch]:
+    """The latest counts even if it has ended, so that a wait just after a submit does not miss a quick failure."""
+    batches = _batches(everything=False)
+    return [pool.batch(it["id"]) for it in batches if it is batches[-1] or it["succeeded"] + it["failed"] < it["size"]]
 
 
 def _batches(*, everything: bool) -> list[Json]:

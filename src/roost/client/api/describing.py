@@ -73,7 +73,8 @@ def _needs(options: Options) -> Json:
         if (amount := options.get(name)) is None or (name, amount) == ("gpus", 0):
             continue
         if not isinstance(amount, int | float) or not 0 < amount < 2**31:
-            raise InputError(f"{name} must be a number above 0 and below {2**31:,}, and is {quote(str(amount))}")
+            what = name.partition("_")[0]  # Which is also its flag.
+            raise InputError(f"{what} must be a number above 0 and below {2**31:,}, and is {quote(str(amount))}")
         ad[attribute] = math.ceil(amount)
     if queue := options.get("queue"):
         ad["JobQueue"] = queue
@@ -83,7 +84,10 @@ def _needs(options: Options) -> Json:
 
 
 def _surroundings(program: str, options: Options) -> Json:
-    folder = os.path.abspath(options.get("cwd", "."))
+    try:
+        folder = os.path.abspath(options.get("cwd", "."))
+    except FileNotFoundError:
+        raise InputError("the current folder has been deleted", fix="change to another") from None
     if not os.path.isdir(folder):
         raise InputError(f"there is no folder {quote(folder)}")
     given = {name: _text(value) for name, value in options.get("env", {}).items()}
