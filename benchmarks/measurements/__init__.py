@@ -7,6 +7,7 @@ from benchmarks.bench import Bench
 from benchmarks.measurements import (
     commands,
     crowded,
+    dags,
     finished,
     idle,
     large_input,
@@ -38,6 +39,8 @@ MEASUREMENTS: dict[str, Callable[[Bench], Result]] = {
     "separate": separate.measure,
     "listing": listing.measure,
     "shared-input": shared_input.measure,
+    "dag-chain": dags.measure_chain,
+    "dag-growth": dags.measure_growth,
     "idle": idle.measure,
     "finished": finished.measure,
 }
