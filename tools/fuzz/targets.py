@@ -10,6 +10,8 @@ from roost.condor import logreader
 from roost.condor.config.reader import load
 from roost.condor.config.source import Source
 from roost.condor.config.translation import Translation
+from roost.condor.dag.flow import Flow, Result
+from roost.condor.dag.submitting import COMMAND, Plan
 from roost.condor.submit import check_file
 from roost.errors import QUOTE_LIMIT, RoostError
 from roost.pbs import resources
@@ -41,6 +43,17 @@ def submit(data: bytes) -> None:
     check_file(_saved(data))
 
 
+def dag(data: bytes) -> None:
+    Path("more").write_text("JOB X x.sub\nJOB Y y.sub\nPARENT X CHILD Y\n")
+    Path("settings").write_text("DAGMAN_MAX_JOBS_IDLE = 5\n")
+    plan = Plan(COMMAND.parse(["-force", _saved(data)]))
+    plan.write()
+    flow = Flow(plan.dag, {})
+    for _ in range(1000):
+        if flow.wanted:
+            flow.record(*flow.wanted.popleft(), Result(len(flow.results) % 3 // 2))
+
+
 def config(data: bytes) -> None:
     Path("more").write_text("NUM_CPUS = 2\n")
     Translation(load(Source(_saved(data), os.getcwd()))).warnings()
@@ -65,7 +78,7 @@ def user_log(data: bytes) -> None:
 
 TARGETS: dict[str, Callable[[bytes], None]] = {
     it.__name__: it
-    for it in (expression, ads, submit, config, script, resource_list, user_log, protocol.qmgr, protocol.messages)
+    for it in (expression, ads, submit, dag, config, script, resource_list, user_log, protocol.qmgr, protocol.messages)
 }
 
 
