@@ -16,6 +16,10 @@ from roost.errors import InputError
         ("a.sub", "#PBS -N x\necho hi", "pbs"),
         ("a", "#!/bin/sh\ncat <<E\nqueue\nE", "pbs"),
         ("a.sh", "queue=long\necho hi", "pbs"),
+        ("a.sub", "# A DAG\n\nJob A {\nexecutable = x\nqueue\n}", "dag"),
+        ("a", "INCLUDE b\nSUBDAG EXTERNAL A a", "dag"),
+        ("a", "job = one two\nexecutable = x", "condor"),
+        ("a", "executable = x\nqueue a,b,c from (\njob one two\n)", "condor"),
     ],
 )
 def test_telling_the_dialects_apart(tmp_path, name, text, dialect):
@@ -23,10 +27,9 @@ def test_telling_the_dialects_apart(tmp_path, name, text, dialect):
     assert dialect_of(str(tmp_path / name)) == dialect
 
 
-@pytest.mark.parametrize(("text", "message"), [("Dear diary", "neither"), ("JOB A a.sub", "DAGs")])
-def test_other_files_are_refused(tmp_path, text, message):
-    (tmp_path / "a").write_text(text)
-    with pytest.raises(InputError, match=message):
+def test_other_files_are_refused(tmp_path):
+    (tmp_path / "a").write_text("Dear diary")
+    with pytest.raises(InputError, match="neither"):
         dialect_of(str(tmp_path / "a"))
 
 

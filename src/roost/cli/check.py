@@ -37,7 +37,11 @@ def check(arguments: Namespace) -> int:
     path = arguments.file
     if _is_config(path):
         kind, remarks = "configuration", _check_config(path)
-    elif dialect_of(path) == "condor":
+    elif (dialect := dialect_of(path)) == "dag":
+        from roost.condor.dag import submitting
+
+        kind, remarks = "DAG", submitting.check_file(path)
+    elif dialect == "condor":
         from roost.condor.submit import check_file
 
         kind, remarks = "submit file", check_file(path)

@@ -1,44 +1,39 @@
-"""`roost run`: submit a file of either dialect, follow its jobs, and show what they wrote.
-
-The jobs' output goes to stdout, and all else to stderr. It never hangs without a word: a wait is explained, and
-when only a person can end it, the command says so and returns, leaving the jobs in the queue.
-"""
+"""`roost run`: tell what kind of file this is, submit it, and follow its jobs."""
 
 import importlib
 import os
 import re
-import sys
 from argparse import Namespace
-from collections.abc import Iterator
-from typing import Any
 
+from roost.cli.batch import Batch
 from roost.client.command import INTERRUPTED, read_text
 from roost.client.connection import Connection
 from roost.condor.limits import MAX_FILE_BYTES
 from roost.errors import InputError
 
-TICK_S = 0.5
-PATIENT_TICKS = 3  # With nothing running and nothing ending, before we ask why.
-SAMPLE = 100
-SMALL_RUN = 20  # Jobs. A larger run's output is left in its files.
-OUTPUT_LIMIT = 16 * 1024  # For each file.
-IDLE, RUNNING, REMOVED, COMPLETED, HELD, SUSPENDED = 1, 2, 3, 4, 5, 7
-
+_COMMENTS = r"(?:\s++|(?:#|//).*+)*+"
 # Signs of what a file is, strongest first: in its text, or in its name.
 SIGNS = (
     ("condor", r"\A#!.*condor_submit", ()),
     ("pbs", r"\A#!|^[ \t]*#PBS\b", ()),
+    ("dag", rf"(?i)\A{_COMMENTS}(job|subdag|splice|submit.description|final|config|parent|vars)[ \t]+\w", (".dag",)),
     ("condor", r"(?i)^[ \t]*queue\b(?![ \t]*=)", (".sub", ".submit", ".condor", ".jdl")),
-    ("dag", r"(?i)^[ \t]*job[ \t]+\S+[ \t]+\S", (".dag",)),
+    ("dag", r"(?i)^[ \t]*(job|subdag)[ \t]+[^\s=]+[ \t]+\S", ()),
     ("pbs", r"\$\{?PBS_", (".pbs", ".sh", ".bash", ".qsub")),
     ("condor", r"(?i)^[ \t]*executable[ \t]*=", ()),
 )
 
 
 def run(arguments: Namespace) -> int:
-    dialect = importlib.import_module(f"roost.{dialect_of(arguments.file)}.submit")
+    kind = dialect_of(arguments.file)
+    follower = Batch
+    if kind == "dag":
+        from roost.cli.workflow import Workflow
+
+        follower = Workflow
+    dialect = importlib.import_module("roost.condor.dag.submitting" if kind == "dag" else f"roost.{kind}.submit")
     with Connection() as connection:
-        batch = Batch(connection, dialect.submit_file(connection, arguments.file))
+        batch = follower(connection, dialect.submit_file(connection, arguments.file))
         try:
             return batch.follow()
         except KeyboardInterrupt:
@@ -53,143 +48,9 @@ def dialect_of(path: str) -> str:
     text = read_text(path, MAX_FILE_BYTES)
     for kind, pattern, suffixes in SIGNS:
         if re.search(pattern, text, re.MULTILINE) or path.lower().endswith(suffixes):
-            if kind == "dag":
-                raise InputError("DAGs are not supported by this release", where=path)
             return kind
     raise InputError(
-        "this looks like neither a submit file nor a PBS script",
+        "this looks like neither a submit file, a DAG nor a PBS script",
         where=path,
-        fix="a submit file has a `queue` line; a script starts with #! or has #PBS lines",
+        fix="a submit file has a `queue` line and a DAG has JOB lines; a script starts with #! or has #PBS lines",
     )
-
-
-class Batch:
-    def __init__(self, connection: Connection, cluster: int) -> None:
-        self.cluster = cluster
-        self.progress = "its jobs in the queue"
-        self._connection = connection
-        self._told: set[str] = set()
-        self._erase = "\r\033[K" if sys.stderr.isatty() and os.environ.get("TERM") != "dumb" else ""
-
-    def say(self, text: str) -> None:
-        sys.stdout.flush()
-        print(self._erase + re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text), file=sys.stderr)
-
-    def follow(self) -> int:
-        state = self._wait(0)
-        self.say(f"Submitted {_count(state['size'])} as cluster {self.cluster}.")
-        still = 0
-        while not state["reached"]:
-            before, state = state, self._wait(TICK_S)
-            still = still + 1 if state == before and not state["counts"].get(str(RUNNING)) else 0
-            if self._erase:
-                print(f"{self._erase}{self.progress}", end="", file=sys.stderr, flush=True)
-            elif _tenths(before) < _tenths(state) < 10:
-                self.say(self.progress)
-            if state["counts"].get(str(HELD)) != before["counts"].get(str(HELD)):
-                self._explain_holds()
-            if still and still % PATIENT_TICKS == 0 and self._is_stuck():
-                break
-        if state["size"] <= SMALL_RUN:
-            self._show_output()
-        self._show_failures(state["failed"])
-        self.say(f"Cluster {self.cluster}: {self.progress}.")
-        if not state["reached"]:
-            self.say(f"The rest stay in the queue. `condor_rm {self.cluster}` removes them.")
-        return 0 if state["succeeded"] == state["size"] else 1
-
-    def _wait(self, timeout_s: float) -> dict[str, Any]:
-        state = self._connection.call("wait", cluster=self.cluster, timeout_s=timeout_s)
-        parts = {"failed": state["failed"]}
-        for word, status in (("running", RUNNING), ("suspended", SUSPENDED), ("idle", IDLE), ("held", HELD)):
-            parts[word] = state["counts"].get(str(status), 0)
-        others = [f"{count:,} {word}" for word, count in parts.items() if count]
-        self.progress = ", ".join([f"{state['succeeded']:,} of {_count(state['size'])} succeeded", *others])
-        return state
-
-    def _jobs(self, constraint: str, show: list[str], *, scope: str = "queue", limit: int = SAMPLE) -> list[Any]:
-        select = {"ids": [[self.cluster, None]], "constraint": constraint}
-        rows: list[Any] = self._connection.call("jobs", select=select, scope=scope, show=show, limit=limit)["rows"]
-        return rows
-
-    def _tell(self, index: int, verb: str, reason: str) -> None:
-        if reason not in self._told and len(self._told) < SMALL_RUN:
-            self._told.add(reason)
-            self.say(f"Job {self.cluster}.{index} {verb}: {reason}")
-
-    def _explain_holds(self) -> bool:
-        """Also says whether any may be released with nobody's help."""
-        held = self._jobs(f"JobStatus == {HELD}", ["ProcId", "HoldReason", "unparse(PeriodicRelease)"])
-        for index, reason, _ in held:
-            self._tell(index, "is held", reason)
-        return any(release not in (None, "", "false", "undefined") for *_, release in held)
-
-    def _is_stuck(self) -> bool:
-        """Explain the wait, and say whether only a person can end it."""
-        may_release = self._explain_holds()
-        jobs = self._jobs(f"JobStatus != {HELD}", ["ProcId", "JobStatus", "WaitingFor", "WaitReason"])
-        for index, status, waiting_for, reason in jobs:
-            if status == IDLE and waiting_for != "start":
-                self._tell(index, "is waiting", reason)
-        waits = {
-            waiting_for if status == IDLE else "start" for _, status, waiting_for, _ in jobs if status != COMPLETED
-        }
-        if "match" in waits and self._machines_may_change():
-            return False
-        return not may_release and waits <= {"match"} and not self._wait(0)["reached"]
-
-    def _machines_may_change(self) -> bool:
-        """Whether a machine is away, or turns the jobs down only for now."""
-        nodes = self._connection.call("nodes")["rows"]
-        verdicts = self._connection.call("explain", select={"ids": [[self.cluster, None]]}, limit=SAMPLE)["rows"]
-        return (
-            not any(node["slots"] for node in nodes)
-            or any(node["state"] != "up" for node in nodes)
-            or any(verdict["unwilling"] or verdict["offline"] for verdict in verdicts if verdict["status"] == IDLE)
-        )
-
-    def _show_output(self) -> None:
-        shown = set()
-        ended = f"JobStatus == {COMPLETED} || (JobStatus == {REMOVED} && NumJobStarts > 0)"
-        for folder, *names in self._jobs(ended, ["Iwd", "Out", "Err"], scope="all"):
-            for name, stream in zip(names, (sys.stdout, sys.stderr), strict=True):
-                path = os.path.join(folder, os.path.expanduser(name or os.devnull))
-                if path not in shown and os.path.isfile(path) and os.access(path, os.R_OK) and os.path.getsize(path):
-                    shown.add(path)
-                    self.say(f"--- {path.removeprefix(os.getcwd() + '/')}")
-                    stream.writelines(self._tail(path))
-
-    def _tail(self, path: str) -> Iterator[str]:
-        with open(path, "rb") as file:
-            skipped = file.seek(max(0, os.path.getsize(path) - OUTPUT_LIMIT))
-            data = file.read(OUTPUT_LIMIT)
-        if b"\0" in data:
-            self.say("(not text)")
-            return
-        if skipped:
-            self.say(f"(only the last {OUTPUT_LIMIT // 1024} KB)")
-        yield os.fsdecode(data.removesuffix(b"\n")) + "\n"
-
-    def _show_failures(self, count: int) -> None:
-        if not count:
-            return
-        failed = f"JobStatus == {REMOVED} || (JobStatus == {COMPLETED} && ExitCode =!= 0)"
-        show = ["ProcId", "JobStatus", "RemoveReason", "EndCause", "ExitBySignal", "ExitSignal", "ExitCode"]
-        for index, status, reason, cause, by_signal, number, code in self._jobs(
-            failed, show, scope="all", limit=SMALL_RUN
-        ):
-            if cause in ("walltime", "cputime", "memory"):
-                outcome = f"went over its {cause} limit"
-            elif status == REMOVED:
-                outcome = f"was removed: {reason}"
-            else:
-                outcome = f"was killed by signal {number}" if by_signal else f"exited with status {code}"
-            self.say(f"Job {self.cluster}.{index} {outcome}")
-
-
-def _count(jobs: int) -> str:
-    return "1 job" if jobs == 1 else f"{jobs:,} jobs"
-
-
-def _tenths(state: dict[str, Any]) -> int:
-    return int(10 * (state["succeeded"] + state["failed"]) // max(state["size"], 1))

@@ -79,7 +79,7 @@ Besides those rows, DAGs differ from HTCondor's in these ways:
   These are undefined until they are set.
 - In a splice, `CONFIG`, `ENV`, `SET_JOB_ATTR`, `DOT` and `NODE_STATUS_FILE` draw a warning and are ignored.
 - `MAXJOBS` of 0 is refused for a category that has nodes, since they could never run.
-- `condor_q -dag` names the nodes but keeps the order of job ids, and does not indent those of a sub-DAG further.
+- In a DAG's row, `condor_q` counts a manager that is held under `HOLD`.
 """
 
 SETTINGS_HEADING = """

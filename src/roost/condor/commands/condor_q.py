@@ -6,6 +6,7 @@ import os
 
 from roost.client.command import hint, run
 from roost.client.connection import Connection
+from roost.condor.dag.family import node_clusters
 from roost.condor.flags import ABSENT, ADDRESS, DEBUG, DIFFERENT, NAME, NO_EFFECT, POOL, Command, Flag
 from roost.condor.query import batches, custom, job_tables
 from roost.condor.query.sources import Asked, read_ads
@@ -34,14 +35,14 @@ COMMAND = Command(
         Flag("s|ubmitter", "OWNER", "This user's jobs."),
         Flag("g|lobal", "", "All the pool's queues. There is one, so this changes nothing."),
         Flag("lim|it", "N", "At most this many rows."),
-        Flag("ba|tch pro|gress", "", "A row for each submission or batch name; the default."),
+        Flag("ba|tch pro|gress", "", "A row for each submission, DAG or batch name; the default."),
         Flag("nob|atch", "", "A row for each job."),
         Flag("r|un", "", "Running jobs, with their slots."),
         Flag("idl|e", "", "Idle jobs, with their requests."),
         Flag("ho|ld hel|d", "", "Held jobs, with the reasons."),
         Flag("hold-c|odes holdc|odes", "", "A row for each owner and hold code, with the job held longest."),
         Flag("io", "", "The bytes transferred for each job, in progress or not.", DIFFERENT),
-        Flag("da|g", "", "With -nobatch, show the names of DAG nodes in place of their owner."),
+        Flag("da|g", "", "With -nobatch, list a DAG's jobs under its manager, by the names of their nodes."),
         Flag("to|tals", "", "Only the totals."),
         Flag("cp|utime", "", "With -nobatch or -run, show CPU time in place of run time."),
         Flag("cur|rentrun", "", "Run time is that of the current or last run; the default."),
@@ -133,6 +134,9 @@ def condor_q(arguments: list[str]) -> int:
         if line.last("better-analyze", "analyze"):
             return _analyze(line, connection, selection, limit)
         path = line.value("jobads")
+        if path is None and ("dag" in line or not (output or _table_for_each_job(line))):
+            whole = [cluster for cluster, index in selection.get("ids", ()) if not index]
+            selection["ids"] = [*selection.get("ids", ()), *((it, None) for it in node_clusters(connection, whole))]
         queue = Queue(connection, selection, limit) if path is None else SavedQueue(path, selection, limit)
         if output:
             output.print(queue.jobs)
@@ -177,7 +181,7 @@ def _table_for_each_job(line: Line) -> str | None:
 
 
 def _print_batches(line: Line, queue: Queue | SavedQueue, limit: int | None) -> None:
-    if unused := line.last("dag", "cputime", "cumulative-time"):
+    if unused := line.last("cputime", "cumulative-time"):
         hint(f"condor_q: -{unused.name} has no effect without -nobatch")
     submissions = queue.submissions()
     table = batches.batch_table(batches.grouped(submissions)[:limit])
@@ -192,16 +196,22 @@ def _print_jobs(line: Line, queue: Queue | SavedQueue, view: str) -> None:
     if clock := line.last("cputime", "cumulative-time"):
         swaps[job_tables.RUN_TIME] = job_tables.CPU_TIME if clock.name == "cputime" else job_tables.ALL_RUNS_TIME
     columns = [swaps.get(column, column) for column in job_tables.TABLES[view]] + custom.added_columns(line)
+    show = [*needs(columns), "JobStatus"]
     counts: dict[str, int] = {}
 
     def counted(rows: Iterable[list[Any]]) -> Iterator[list[Any]]:
         for row in rows:
-            status = str(row[-1])
+            status = str(row[len(show) - 1])
             counts[status] = counts.get(status, 0) + 1
             yield row
 
     title, width = queue.title(), screen_width(line)
-    table = lay_out(columns, cells(columns, counted(queue.jobs.values([*needs(columns), "JobStatus"]))))
+    rows = (
+        job_tables.under_managers(queue.jobs.values(show + job_tables.LINEAGE))
+        if "dag" in line
+        else queue.jobs.values(show)
+    )
+    table = lay_out(columns, cells(columns, counted(rows)))
     print(job_tables.banner(title))
     print_lines(table, width)
     if view not in WITHOUT_TOTALS:

@@ -21,7 +21,7 @@ from roost.classad import unparse
 from roost.client.connection import Connection
 from roost.client.following import follow
 from roost.condor.dag import picture
-from roost.condor.dag.flow import JOB, NOT_SUBMITTED, Flow, Key, Result, State, Verdict, in_words
+from roost.condor.dag.flow import JOB, NOT_SUBMITTED, REMOVED, Flow, Key, Result, State, Verdict, in_words
 from roost.condor.dag.graph import Node
 from roost.condor.dag.nodes import COMPLETED, HELD, IDLE, JOB_REMOVED, RUNNING, SHOW, Identity, Run, Submitter, key_of
 from roost.condor.dag.progress import Progress, Recorder
@@ -63,7 +63,8 @@ class Manager:
         self._submitter = Submitter(connection, me, flow, plan.line, tuning, plan.files.nodes_log, progress.secret)
         self._runs: dict[Key, Run] = {}  # That have no result yet.
         self._active: dict[Node, Run] = {}  # Of those, the ones that the flow has asked for.
-        self._tally: Counter[int] = Counter()
+        codes = (code for result in progress.results.values() for code in result.codes)
+        self._tally = Counter(JOB_REMOVED if code == REMOVED else COMPLETED for code in codes)
         self._reports = Reports(flow, plan.files, diary, self._active, self._tally)
         self._timers: list[tuple[float, int, str, Node]] = []  # Steps to be tried again.
         self._timers_set = count()

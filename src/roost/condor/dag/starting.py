@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import gc
 import os
 import signal
 import time
@@ -69,6 +70,7 @@ def _run(connection: Connection, line: Line, cluster: int, diary: Diary) -> int:
         progress = Progress(cluster, me.global_id, os.urandom(16).hex(), inherited)
         progress.create(plan.files.progress)
     _mark_done(plan, progress.inherited)
+    gc.freeze()  # Or each full collection would walk the whole graph.
     return Manager(connection, me, plan, progress, diary).run()
 
 

@@ -97,6 +97,7 @@ class Plan:
             "batch_name": literal(name) if name else literal(os.path.basename(files.dags[0])) + "+$(Cluster)",
             "batch_id": "$(Cluster).0",
             "notification": literal(line.value("notification") or "never"),
+            "MY.DAG_NodesTotal": str(len(dag.nodes)),
             "job_max_vacate_time": str(WINDING_UP_S),
             "on_exit_remove": "ExitBySignal =!= true || ExitSignal =?= 11",
         }

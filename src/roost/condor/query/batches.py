@@ -1,10 +1,11 @@
-"""condor_q's default view: a row for each submission, or for all of an owner's that share a batch name.
+"""condor_q's default view: a row for each submission, each DAG, or all of an owner's that share a batch name.
 
 It is made from the server's counts for each submission, so it costs nothing per job.
 """
 
 from __future__ import annotations
 
+from roost.condor.dag.family import ancestry
 from roost.condor.query.job_tables import COMPLETED, HELD, IDLE, REMOVED, RUNNING, SUSPENDED
 from roost.condor.query.table import Column, lay_out
 from roost.condor.query.values import cell, date, number
@@ -18,7 +19,8 @@ if TYPE_CHECKING:
 
     Submission = dict[str, Any]  # A row of the server's answer to `Batches`.
 
-SHOW = ["Owner", "JobBatchName", "JobName", "QDate"]
+SHOW = ["Owner", "JobBatchName", "JobName", "QDate", "DAGManJobId", "DAG_NodesTotal", "DAG_NodesDone"]
+MANAGER, NODES, NODES_DONE = 4, 5, 6  # Places in SHOW.
 COLUMNS = [
     Column("OWNER", -8),
     Column("BATCH_NAME", -12),
@@ -42,11 +44,19 @@ def label(submission: Submission) -> str:
     return cell(batch_name or job_name or f"ID: {submission['cluster']}")
 
 
-def grouped(submissions: Iterable[Submission]) -> list[list[Submission]]:
+def is_manager(submission: Submission) -> bool:
+    return submission["values"][NODES] is not None
+
+
+def grouped(submissions: list[Submission]) -> list[list[Submission]]:
+    managers = {it["cluster"]: it["values"][MANAGER] for it in submissions}
+    dags = {it["cluster"] for it in submissions if is_manager(it)}
     batches: dict[tuple[str, str | int], list[Submission]] = {}
     for submission in submissions:
         owner, name, *_ = submission["values"]
-        batches.setdefault((cell(owner), cell(name) if name else submission["cluster"]), []).append(submission)
+        top = ancestry(submission["cluster"], managers)[0]
+        key = top if top in dags else cell(name) if name else submission["cluster"]
+        batches.setdefault((cell(owner), key), []).append(submission)
     return list(batches.values())
 
 
@@ -69,16 +79,18 @@ def batch_table(batches: list[list[Submission]]) -> Iterator[str]:
 
 
 def _row(batch: list[Submission]) -> list[str]:
-    owner, _, _, submitted_at = batch[0]["values"]
-    count = sum_counts(batch).get
-    figures = (
-        sum(submission["gone"] for submission in batch) + count(COMPLETED, 0) + count(REMOVED, 0),
-        count(RUNNING, 0) + count(SUSPENDED, 0),
-        count(IDLE),
-        count(HELD),
-        sum(submission["size"] for submission in batch),
-    )
-    return [cell(owner), label(batch[0]), date(submitted_at), *(str(n or "_") for n in figures), id_range(batch)]
+    """For a DAG, DONE and TOTAL count nodes. Its managers count as jobs only when they are held."""
+    owner, _, _, submitted_at, *_ = batch[0]["values"]
+    managers, jobs = [it for it in batch if is_manager(it)], [it for it in batch if not is_manager(it)]
+    count = sum_counts(jobs).get
+    if managers:
+        done, total = (sum(int(number(it["values"][at])) for it in managers) for at in (NODES_DONE, NODES))
+    else:
+        done = sum(it["gone"] for it in jobs) + count(COMPLETED, 0) + count(REMOVED, 0)
+        total = sum(it["size"] for it in jobs)
+    figures = (done, count(RUNNING, 0) + count(SUSPENDED, 0), count(IDLE), sum_counts(batch).get(HELD), total)
+    ids = id_range(jobs or managers)
+    return [cell(owner), label(batch[0]), date(submitted_at), *(str(n or "_") for n in figures), ids]
 
 
 def count_jobs(jobs: Source) -> list[Submission]:
@@ -87,7 +99,7 @@ def count_jobs(jobs: Source) -> list[Submission]:
     for cluster, index, status, size, *values in jobs.values(
         ["ClusterId", "ProcId", "JobStatus", "TotalSubmitProcs", *SHOW]
     ):
-        new = {"cluster": cell(cluster), "first": cell(index), "counts": {}, "values": values}
+        new = {"cluster": int(number(cluster)), "first": cell(index), "counts": {}, "values": values}
         submission = submissions.setdefault(cell(cluster), new)
         counts = submission["counts"]
         counts[cell(status)] = counts.get(cell(status), 0) + 1

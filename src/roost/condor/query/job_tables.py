@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import time
 
+from roost.condor.dag.family import ancestry
 from roost.condor.query.table import Column, lay_out
 from roost.condor.query.values import cell, date, number
 from roost.condor.text import duration
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
+    from collections.abc import Iterable, Iterator, Mapping
+    from typing import Any
 
     from roost.condor.query.sources import Source
 
@@ -64,13 +66,8 @@ def _time(heading: str, *show: str) -> Column:
 
 ID = Column(" ID", -8, "ClusterId", "ProcId", render=lambda cluster, index: f"{cell(cluster):>4}.{cell(index)}")
 OWNER = Column("OWNER", -14, "Owner")
-OWNER_OR_NODE = Column(
-    "OWNER/NODENAME",
-    -17,
-    "Owner",
-    "DAGNodeName",
-    render=lambda owner, node: f" |-{cell(node)}" if node else cell(owner),
-)
+OWNER_OR_NODE = Column("OWNER/NODENAME", -17, "Owner")
+LINEAGE = ["ClusterId", "DAGManJobId", "DAGNodeName"]
 SUBMITTED = Column("  SUBMITTED", -11, "QDate", render=date)
 RUN_TIME = _time("RUN_TIME", "RunTime ?: RemoteWallClockTime")
 ALL_RUNS_TIME = _time("RUN_TIME", "RemoteWallClockTime", f"({ON_A_MACHINE}) ? RunTime : 0")
@@ -123,6 +120,17 @@ HISTORY = [
     Column("  COMPLETED", -11, "CompletionDate", render=date),
     COMMAND,
 ]
+
+
+def under_managers(rows: Iterable[list[Any]]) -> Iterator[list[Any]]:
+    """Each DAG's jobs follow its manager, with their node in place of the owner. A row begins with the values of ID
+    and OWNER, and ends with those of LINEAGE."""
+    rows = list(rows)
+    managers = {int(number(row[-3])): row[-2] for row in rows}
+    for line, row in sorted(((ancestry(int(number(row[-3])), managers), row) for row in rows), key=lambda it: it[0]):
+        if row[-1]:
+            row[len(ID.show)] = f"{' ' * max(1, len(line) - 1)}|-{cell(row[-1])}"
+        yield row
 
 
 def hold_codes_table(jobs: Source) -> Iterator[str]:
