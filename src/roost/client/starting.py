@@ -16,6 +16,8 @@ from roost.home import Home
 
 PYTHON = (sys.executable, "-X", "utf8", "-P")  # -P: a file in the user's folder must not stand in for a module.
 
+is_lent = False  # Roost is not installed for this Python, which therefore cannot run its daemons.
+
 
 def is_supervised(home: Home) -> bool:
     try:
@@ -74,6 +76,16 @@ def _inside_job() -> bool:
 def _start(home: Home) -> None:
     import subprocess
 
+    if is_lent:
+        from roost.client.installation import commands_folder
+
+        if not os.path.exists(roost := f"{commands_folder()}/roost"):
+            raise RoostError(f"no pool is running in {home.path}", fix="start one with `roost up`")
+        env = {**os.environ, "ROOST_HOME": home.path}
+        asked = subprocess.run([roost, "jobs"], env=env, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+        if asked.returncode:
+            raise RoostError(os.fsdecode(asked.stderr).strip().removeprefix("roost: "))
+        return
     home.create()
     with open(f"{home.run}/autostart.lock", "wb") as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)  # Of twenty first commands, nineteen wait here and find the work done.

@@ -27,6 +27,13 @@ IN_MODIFY = 2
 END, XML_END = b"\n...\n", b"\n</c>\n"
 HEADER = re.compile(rb"(\d{3}) \((\d{1,18})\.(-?\d{1,18})\.")
 XML_FIELDS = (b"EventTypeNumber", b"Cluster", b"Proc")
+# By number, the MyType of the events that Roost writes.
+KINDS = {
+    0: "SubmitEvent", 1: "ExecuteEvent", 4: "JobEvictedEvent", 5: "JobTerminatedEvent", 6: "JobImageSizeEvent",
+    9: "JobAbortedEvent", 10: "JobSuspendedEvent", 11: "JobUnsuspendedEvent", 12: "JobHeldEvent",
+    13: "JobReleaseEvent", 21: "RemoteErrorEvent", 22: "JobDisconnectedEvent", 23: "JobReconnectedEvent",
+    24: "JobReconnectFailedEvent", 33: "AttributeUpdateEvent", 40: "FileTransferEvent",
+}  # fmt: skip
 
 
 class LogReader:

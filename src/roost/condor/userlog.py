@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from roost.classad import Ad, format_ad, unparse
+from roost.condor.logreader import KINDS
 from roost.condor.text import duration, one_line
 from roost.core import notes
 from roost.core.notes import Note, Run
@@ -29,7 +30,7 @@ def render(note: Note, *, address: str, xml: bool) -> str:
     if not xml:
         return f"{event.number:03} ({note.cluster:03}.{note.index:03}.000) {stamp} {event.text(note, address)}...\n"
     fields = {
-        "MyType": event.kind,
+        "MyType": KINDS[event.number],
         "EventTypeNumber": event.number,
         "EventTime": stamp.replace(" ", "T"),
         "Cluster": note.cluster,
@@ -238,7 +239,6 @@ def _changed(note: notes.Changed, _: str) -> str:
 
 class Event(NamedTuple):
     number: int
-    kind: str
     text: Callable[[Any, str], str]
     fields: Callable[[Any, str], Fields]
 
@@ -246,30 +246,26 @@ class Event(NamedTuple):
 EVENTS: dict[type[Note], Event] = {
     notes.Submitted: Event(
         0,
-        "SubmitEvent",
         _submitted,
         lambda note, address: {"SubmitHost": f"<{address}>", "LogNotes": _log_notes(note), "UserNotes": note.text},
     ),
-    notes.Executing: Event(1, "ExecuteEvent", _executing, _executing_fields),
-    notes.Evicted: Event(4, "JobEvictedEvent", _evicted, _evicted_fields),
-    notes.Terminated: Event(5, "JobTerminatedEvent", _terminated, _terminated_fields),
-    notes.Grew: Event(6, "JobImageSizeEvent", _grew, _grew_fields),
+    notes.Executing: Event(1, _executing, _executing_fields),
+    notes.Evicted: Event(4, _evicted, _evicted_fields),
+    notes.Terminated: Event(5, _terminated, _terminated_fields),
+    notes.Grew: Event(6, _grew, _grew_fields),
     notes.Aborted: Event(
         9,
-        "JobAbortedEvent",
         lambda note, _: f"Job was aborted.\n{_reason(note.reason)}",
         lambda note, _: {"Reason": note.reason},
     ),
     notes.Suspended: Event(
         10,
-        "JobSuspendedEvent",
         lambda note, _: f"Job was suspended.\n\tNumber of processes actually suspended: {note.processes}\n",
         lambda note, _: {"NumberOfPIDs": note.processes},
     ),
-    notes.Unsuspended: Event(11, "JobUnsuspendedEvent", lambda *_: "Job was unsuspended.\n", lambda *_: {}),
+    notes.Unsuspended: Event(11, lambda *_: "Job was unsuspended.\n", lambda *_: {}),
     notes.Held: Event(
         12,
-        "JobHeldEvent",
         lambda note, _: (
             f"Job was held.\n{_reason(note.reason or 'Reason unspecified')}\tCode {note.code} Subcode {note.subcode}\n"
         ),
@@ -277,13 +273,11 @@ EVENTS: dict[type[Note], Event] = {
     ),
     notes.Released: Event(
         13,
-        "JobReleaseEvent",
         lambda note, _: f"Job was released.\n{_reason(note.reason)}",
         lambda note, _: {"Reason": note.reason},
     ),
     notes.CouldNotRun: Event(
         21,
-        "RemoteErrorEvent",
         lambda note, address: (
             f"Error from starter on {note.slot or address}:\n{_reason(note.reason)}"
             f"\tCode {note.code} Subcode {note.subcode}\n"
@@ -298,7 +292,6 @@ EVENTS: dict[type[Note], Event] = {
     ),
     notes.Disconnected: Event(
         22,
-        "JobDisconnectedEvent",
         lambda note, _: (
             f"Job disconnected, attempting to reconnect\n    {SILENT_NODE}\n"
             f"    Trying to reconnect to {note.slot} {_node_of(note.slot)}\n"
@@ -307,7 +300,6 @@ EVENTS: dict[type[Note], Event] = {
     ),
     notes.Reconnected: Event(
         23,
-        "JobReconnectedEvent",
         lambda note, _: (
             f"Job reconnected to {note.slot}\n"
             f"    startd address: {_node_of(note.slot)}\n    starter address: {_node_of(note.slot)}\n"
@@ -316,19 +308,15 @@ EVENTS: dict[type[Note], Event] = {
     ),
     notes.ReconnectFailed: Event(
         24,
-        "JobReconnectFailedEvent",
         lambda note, _: (
             f"Job reconnection failed\n    {one_line(note.reason) or SILENT_NODE}\n"
             f"    Can not reconnect to {note.slot}, rescheduling job\n"
         ),
         lambda note, _: {"StartdName": note.slot, "Reason": note.reason or SILENT_NODE},
     ),
-    notes.Changed: Event(
-        33, "AttributeUpdateEvent", _changed, lambda note, _: {"Attribute": note.name, "Value": note.new}
-    ),
+    notes.Changed: Event(33, _changed, lambda note, _: {"Attribute": note.name, "Value": note.new}),
     notes.Transfer: Event(
         40,
-        "FileTransferEvent",
         lambda note, _: (
             f"{'Finished' if note.finished else 'Started'} transferring {'input' if note.inputs else 'output'} files\n"
         ),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from roost.condor.bindings.modules import classad2, htcondor2
+from roost.condor.bindings import classad2, htcondor2
 
 
 @pytest.fixture
@@ -30,6 +30,20 @@ def test_they_are_used_only_when_switched_on(sh):
     )
     assert "True $CondorVersion: 25" in (said := sh(f"PYTHONPATH=$(roost bindings) python -c '{program}'").stdout)
     assert "Roost" in said
+
+
+def test_they_work_in_a_python_that_lacks_roost_and_start_its_pool(new_pool, shell_on):
+    pool = new_pool()
+    pool.nodes.append("unused")
+    sh = shell_on(pool)
+    sh.write("flow.dag", "JOB a {\nexecutable = /bin/touch\narguments = made\n}")
+    program = """
+        import htcondor, sys
+        print(htcondor.Schedd().submit(htcondor.Submit.from_dag("flow.dag")).clusterad()["ClusterId"])
+        assert htcondor.Collector().query() and not [it for it in sys.path if "-packages" in it]
+    """
+    sh(f"roost wait {sh('PYTHONPATH=$(roost bindings) python -S -', stdin=program).stdout}")
+    assert (sh.folder / "made").exists()
 
 
 def test_a_job_is_followed_through_its_log_and_into_history(schedd):

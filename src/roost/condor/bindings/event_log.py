@@ -13,10 +13,8 @@ from typing import Any, Self
 from roost.condor.bindings.ads import ClassAd, unquote
 from roost.condor.bindings.enums import JobEventType
 from roost.condor.bindings.exceptions import HTCondorIOError, translated
-from roost.condor.logreader import LogReader, whole_text
-from roost.condor.userlog import EVENTS
+from roost.condor.logreader import KINDS, LogReader, whole_text
 
-_KINDS = {event.number: event.kind for event in EVENTS.values()}
 _HOLD_CODES = r"^\tCode (?P<HoldReasonCode>-?\d+) Subcode (?P<HoldReasonSubCode>-?\d+)$"
 _REASON = r"\A.*\n\t(?P<Reason>.*)"
 _RUN = (
@@ -129,8 +127,8 @@ class JobEventLog:
 
 def _plain_fields(number: int, text: str) -> dict[str, Any]:
     fields: dict[str, Any] = {"EventTime": "T".join(text.split(None, 4)[2:4])}
-    if number in _KINDS:
-        fields["MyType"] = _KINDS[number]
+    if number in KINDS:
+        fields["MyType"] = KINDS[number]
     for pattern in _PATTERNS.get(number, ()):
         if found := re.search(pattern, text, re.MULTILINE):
             fields |= {name: it if name.endswith(_TEXTS) else int(it) for name, it in found.groupdict().items()}

@@ -17,7 +17,6 @@ from roost.condor.bindings.submit import ItemData, Submit, read_jobs, statement_
 from roost.condor.pool_names import check_pool_name
 from roost.condor.selection import expression, id_condition, job_id
 from roost.condor.submit import send
-from roost.condor.submit.parts import ads_of
 from roost.condor.submit.submission import Submission
 
 Constraint = str | ExprTree | bool | None
@@ -36,9 +35,10 @@ _ACTIONS: dict[JobAction, dict[str, Any]] = {
 
 
 class SubmitResult:
-    def __init__(self, cluster: int, submission: Submission) -> None:
+    def __init__(self, session: Session, cluster: int, count: int) -> None:
+        self._session = session
         self._cluster = cluster
-        self._submission = submission
+        self._count = count
 
     def cluster(self) -> int:
         return self._cluster
@@ -49,11 +49,13 @@ class SubmitResult:
         return 0
 
     def num_procs(self) -> int:
-        return self._submission.count
+        return self._count
 
     def clusterad(self) -> ClassAd:
-        ad = ClassAd()
-        ad.fields = next(iter(ads_of(self._submission.description(), self._cluster)))
+        select = {"ids": [(self._cluster, None)]}
+        with translated():
+            rows = self._session.call("jobs", select=select, scope="all", limit=1)["rows"]
+        ad = from_row(rows[0]) if rows else ClassAd()
         ad.pop("ProcId", None)
         return ad
 
@@ -147,7 +149,7 @@ class Schedd:
             cluster = send(connection, submission)["cluster"]
         for warning in submission.remarks.warnings:
             warnings.warn(warning, stacklevel=3)
-        return SubmitResult(cluster, submission)
+        return SubmitResult(self._session, cluster, submission.count)
 
     def _ads(self, constraint: Constraint, projection: Sequence[str], limit: int, **fields: Any) -> list[ClassAd]:
         fields |= {"select": {"constraint": condition(constraint)}, "limit": None if limit < 0 else limit}

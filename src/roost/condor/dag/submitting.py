@@ -6,10 +6,10 @@ import contextlib
 import os
 import shutil
 import sys
-import sysconfig
 from collections.abc import Iterator
 
 from roost.client.connection import Connection
+from roost.client.installation import commands_folder
 from roost.condor import submit
 from roost.condor.dag.files import Files, read_rescue, replace_file
 from roost.condor.dag.graph import Dag, Inline
@@ -160,8 +160,8 @@ def _variables(lists: list[str]) -> dict[str, str]:
 
 def _manager_program() -> str:
     """The one that was installed with this code. The first on PATH might be HTCondor's."""
-    folders = [sysconfig.get_path("scripts"), os.path.dirname(os.path.realpath(sys.argv[0]))]
-    found = shutil.which("condor_dagman", path=":".join([*folders, sysconfig.get_path("scripts", "posix_user")]))
+    folders = [commands_folder(), os.path.dirname(os.path.realpath(sys.argv[0]))]
+    found = shutil.which("condor_dagman", path=":".join(folders))
     if not found:
         raise RoostError(f"condor_dagman is not in {folders[0]}", fix="install Roost again")
     return found

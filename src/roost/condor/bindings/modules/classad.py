@@ -1,3 +1,5 @@
-"""The older name of `classad2`."""
+"""Importing this gives `roost.condor.bindings.classad2`."""
 
-from roost.condor.bindings.modules.classad2 import *  # noqa: F403
+from _roost_bindings import stand_in
+
+stand_in(__name__, "classad2")

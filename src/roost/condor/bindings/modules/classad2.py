@@ -1,6 +1,5 @@
-"""HTCondor's ClassAd bindings, as far as `htcondor2` needs them."""
+"""Importing this gives `roost.condor.bindings.classad2`."""
 
-from roost.condor.bindings.ads import ClassAd, ExprTree, Value, quote, unquote
-from roost.condor.bindings.exceptions import ClassAdException
+from _roost_bindings import stand_in
 
-__all__ = ["ClassAd", "ClassAdException", "ExprTree", "Value", "quote", "unquote"]
+stand_in(__name__, "classad2")

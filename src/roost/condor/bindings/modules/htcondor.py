@@ -1,4 +1,5 @@
-"""The older name of `htcondor2`."""
+"""Importing this gives `roost.condor.bindings.htcondor2`."""
 
-from roost.condor.bindings.modules.htcondor2 import *  # noqa: F403
-from roost.condor.bindings.modules.htcondor2 import __getattr__  # noqa: F401
+from _roost_bindings import stand_in
+
+stand_in(__name__, "htcondor2")
