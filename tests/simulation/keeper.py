@@ -34,6 +34,7 @@ def stand_ins(timeline):
         (keeper, "Programs", lambda *_: timeline.process.family),
         (keeper, "Errands", lambda *_: SimpleNamespace(start=lambda work: work())),
         (keeper, "Scratch", lambda *_: Scratch(timeline.process)),
+        (keeper, "Cores", lambda: SimpleNamespace(hold=lambda _: None)),
         (keeper, "keeper_socket", lambda *_: "/"),  # It exists.
         (task, "Sandbox", lambda _, task_id, *__: Sandbox(timeline.process, task_id)),
         (os, "kill", lambda _, number: timeline.process.family.signal(number)),
@@ -201,7 +202,7 @@ class Family:
         pass
 
     def measure(self, limit_mb):
-        pass
+        return 1000
 
 
 class Scratch:

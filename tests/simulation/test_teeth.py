@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from roost.core import attempts, leases, limits
 from roost.core.job import Submission
 from roost.protocol.link import Deliver
-from roost.scheduling import placement
+from roost.scheduling import matching
 from roost.server.spool import Spool
 from roost.store import store
 from roost.store.outbox import Outbox
@@ -58,7 +58,7 @@ BUGS = {
     "core: record the wrong outcome": (attempts, "on_ended", inventing_success, "outcome is not"),
     "core: ignore dependencies": (Submission, "awaits_others", lambda _: False, "a dependency is ignored"),
     "scheduler: ignore limits": (limits, "capacity", nothing, "double booking"),
-    "scheduler: overfill a slot": (placement, "shortage", nothing, "double booking"),
+    "scheduler: overfill a slot": (matching, "shortage", nothing, "double booking"),
     "store: drop holds": (store, "job_record", lambda real: lambda job: real(replace(job, holds=None)), "differs"),
     "store: drop unwritten events": (Outbox, "waiting", lambda _: lambda self: [], "a user log is wrong"),
     "server: keep delivered archives": (Spool, "drop", nothing, "leaked"),

@@ -115,8 +115,8 @@ def test_the_ceiling_against_files_that_stand_in_for_the_kernels(tmp_path):
 
 @pytest.fixture
 def subtree():
-    path = f"{cgroups._own()}/roost-test-{os.getpid()}"
-    if os.geteuid() or not os.access(f"{cgroups._own()}/cgroup.subtree_control", os.W_OK):
+    path = f"{cgroups.own_group()}/roost-test-{os.getpid()}"
+    if os.geteuid() or not os.access(f"{cgroups.own_group()}/cgroup.subtree_control", os.W_OK):
         pytest.skip("needs root and cgroup v2")
     os.mkdir(path)
     yield Path(path)
