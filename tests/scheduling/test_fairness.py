@@ -140,6 +140,19 @@ def test_a_reservation_binds_a_user_of_better_standing_and_ends_with_its_job(pas
     assert core.statuses(other) == ["RUNNING"]
 
 
+def test_a_wide_job_is_owed_room_only_by_those_who_have_had_more():
+    def is_passed(bob_ran_s):
+        core = pool_of(4)
+        core.end(core.run(caller=BOB, RequestCpus=4), took_s=bob_ran_s)
+        core.run(RequestCpus=3)
+        last, _ = core.run(), core.run(RequestCpus=4)
+        small = core.run(caller=BOB)
+        core.end(last, took_s=3600)
+        return core.statuses(small) == ["RUNNING"]
+
+    assert (is_passed(60), is_passed(86400)) == (True, False)
+
+
 def test_a_reservation_leaves_other_nodes_alone(passed):
     core, _ = passed
     cluster = core.run(2)

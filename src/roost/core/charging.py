@@ -67,6 +67,11 @@ def standings(pool: Pool, claim: Claim, now: float, once_free: Lane | None = Non
     ]
 
 
+def recent_use(pool: Pool, account: Account, now: float) -> float:
+    """In cores for each unit of its weight."""
+    return account.recent_at(now, pool.site.half_life_s) / weight_of(pool, account.key)
+
+
 def open_lane(pool: Pool, lane: Lane, job: Job, step: Step | None) -> None:
     """A lane costs the largest part that it takes of its slot's cores, memory or GPUs, counted in cores."""
     if (slot := lane.slot) is not None:

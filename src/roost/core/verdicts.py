@@ -30,8 +30,11 @@ TIME_LIMITS = ("WallTimeLimit", "AllowedExecuteDuration")  # The first ends a jo
 
 def limits_of(ad: JobAd) -> Limits:
     """What the keeper is to enforce."""
-    wall_s = min((limit for name in TIME_LIMITS if (limit := ad.number(name)) is not None), default=None)
-    return Limits(wall_s, ad.number("CpuTimeLimit"), _memory_limit(ad))
+    return Limits(time_limit_s(ad), ad.number("CpuTimeLimit"), _memory_limit(ad))
+
+
+def time_limit_s(ad: JobAd) -> float | None:
+    return min((limit for name in TIME_LIMITS if (limit := ad.number(name)) is not None), default=None)
 
 
 def _memory_limit(ad: JobAd) -> int | None:

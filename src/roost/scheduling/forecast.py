@@ -66,7 +66,7 @@ def ends_at(lane: Lane) -> float:
     assert job.attempt is not None
     if order := job.attempt.stopping:
         return order.at + order.delay_s + order.grace_s
-    wall_s = verdicts.limits_of(JobAd(job)).wall_s
+    wall_s = verdicts.time_limit_s(JobAd(job))
     return math.inf if wall_s is None else (job.attempt.started or job.attempt).at + wall_s
 
 

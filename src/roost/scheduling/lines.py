@@ -67,7 +67,7 @@ class Line:
         ]
         self.submit_node = job.submission.origin.node
         self.claim = charging.claim_of(ad)
-        self.wall_s = verdicts.limits_of(ad).wall_s
+        self.wall_s = verdicts.time_limit_s(ad)
         self.wants_gpu = bool(ad.number("RequestGpus")) or any(it.amount("Gpus", 0) for it in ad.chunks())
         self.party: Party = (self.queue, self.wants_gpu, self.claim)
         self.entries: list[Entry] = []

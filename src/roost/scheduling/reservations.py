@@ -1,14 +1,17 @@
 """Keeping room for a job that smaller ones would pass for ever.
 
-A job gets a reservation when it has waited long enough, and a job of worse rank is about to take what it needs. So a
-reservation never gives a user more than their turn; but once made, it binds better-ranked jobs too, or nothing would
-be gained. Others may still *backfill*: take what the job will not need, or start if their time limit ends before it
+A job gets a reservation when it has waited long enough, and another is about to take what it needs: one of worse rank,
+or one whose owner has lately had more of the pool. So a user who has had little is never kept waiting by an endless
+supply of wide jobs; but once made, a reservation binds everyone, or nothing would be gained.
+
+Others may still *backfill*: take what the job will not need, or start if their time limit ends before it
 could. Reservations are not stored, since after a restart the same jobs earn them again.
 """
 
 import math
 from collections.abc import Iterable
 
+from roost.core import charging
 from roost.core.job import Share
 from roost.core.machine import Lane, Slot
 from roost.core.pool import Pool
@@ -18,7 +21,8 @@ from roost.scheduling.forecast import Room
 from roost.scheduling.lines import Entry, Line
 
 MOST_RESERVATIONS = 4
-REPLAN_S = 10.0  # Jobs end before their limits, so a better place may have turned up.
+REPLAN_S = 60.0  # Jobs end before their limits, so a better place may have turned up.
+RETRY_S = 10.0  # After a search for room that found none.
 
 
 class Reservation:
@@ -72,7 +76,7 @@ class Reservations:
     def reserve(self, entry: Entry, now: float) -> bool:
         """Looking for room is costly, so a line for which there was none is left alone for a while."""
         line = entry.line
-        if not self.may_add(line) or 0 <= now - line.no_room_at < REPLAN_S:
+        if not self.may_add(line) or 0 <= now - line.no_room_at < RETRY_S:
             return False
         if room := forecast.soonest_room(line.shape, self.by_slot):
             self.add(entry, room, now)
@@ -103,6 +107,17 @@ class Reservations:
 def may_deserve(pool: Pool, entry: Entry, now: float) -> bool:
     """A quick test, which most blocked jobs fail."""
     return entry.line.wants_gpu or now - entry.submission.origin.at >= pool.site.reserve_after_s
+
+
+def is_owed(pool: Pool, line: Line, passer: Line, now: float) -> bool:
+    """Whether a line may have a reservation against a better-ranked one, which only fair share puts before it."""
+    queues = pool.ledger.queues
+    if queues[line.queue].priority < queues[passer.queue].priority or passer.wants_gpu > line.wants_gpu:
+        return False
+    for ours, theirs in zip(*(charging.accounts_of(pool, it.claim) for it in (line, passer)), strict=False):
+        if ours is not theirs:
+            return charging.recent_use(pool, ours, now) < charging.recent_use(pool, theirs, now)
+    return False
 
 
 def deserves(pool: Pool, entry: Entry, taken: Iterable[Slot], now: float) -> bool:

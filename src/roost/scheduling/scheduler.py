@@ -4,8 +4,9 @@
 `reservations` or, if the pool allows that, makes one by `preemption`. Last, `stocking` queues short jobs on workers.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import chain
 
 from roost.core import attempts, lifecycle, limits, policy
 from roost.core.ad import JobAd
@@ -18,7 +19,7 @@ from roost.scheduling.lines import Entry, Line, Lines
 from roost.scheduling.pacing import Pacer, Work, one_turn
 from roost.scheduling.placement import Supply
 from roost.scheduling.ranking import Contest
-from roost.scheduling.reservations import REPLAN_S, Reservations, deserves, may_deserve
+from roost.scheduling.reservations import REPLAN_S, RETRY_S, Reservations, deserves, is_owed, may_deserve
 from roost.scheduling.shapes import Machines
 from roost.scheduling.stocking import Stocker
 
@@ -201,17 +202,20 @@ class Scheduler:
 
     def _serve_lines(self, step: Step) -> None:
         now = step.now
-        contest = Contest(self.pool, filter(None, [self._front(it, now) for it in list(self.lines.hopeful)]), now)
+        fronts = {line: front for line in list(self.lines.hopeful) if (front := self._front(line, now))}
+        contest = Contest(self.pool, fronts.values(), now)
+        behind = {it: fronts[it] for it in self.blocked if it in fronts and may_deserve(self.pool, fronts[it], now)}
         self.blocked = []
         passed: list[Entry] = []
         for entry in contest:
             if self._starts >= MAX_STARTS:
                 break
             line = entry.line
+            behind.pop(line, None)
             if self.gate(line):
                 continue
             shares = self.offer(line, now)
-            while shares and passed and self._reserve_against(shares, passed, now):
+            while shares and (passed or behind) and self._reserve_against(line, shares, passed, behind.values(), now):
                 shares = self.offer(line, now)
             if shares:
                 self._start(step, entry, shares)
@@ -224,20 +228,24 @@ class Scheduler:
                 if self.pool.site.preemption and self.reservations.may_add(line):
                     self._preempt(step, entry)
 
-    def _reserve_against(self, shares: list[Share], passed: list[Entry], now: float) -> bool:
-        """A job is about to pass these. Reserve room for the best one that it may no longer pass, if there is one."""
-        reservations = self.reservations
-        taken = [self.pool.nodes[it.node].slots[it.slot] for it in shares if it.slot is not None]
+    def _reserve_against(
+        self, line: Line, shares: list[Share], passed: list[Entry], behind: Iterable[Entry], now: float
+    ) -> bool:
+        """A job is about to take these shares from blocked jobs that rank before it, and from those that rank behind.
+        Reserve room for the best one that it may no longer pass, if there is one."""
+        pool, reservations = self.pool, self.reservations
+        taken = [pool.nodes[it.node].slots[it.slot] for it in shares if it.slot is not None]
         taken = [slot for slot in taken if slot not in reservations.by_slot]
+        owed = (it for it in behind if is_owed(pool, it.line, line, now) and not self.offer(it.line, now))
         return bool(taken) and any(
-            reservations.may_add(it.line) and deserves(self.pool, it, taken, now) and reservations.reserve(it, now)
-            for it in passed
+            reservations.may_add(it.line) and deserves(pool, it, taken, now) and reservations.reserve(it, now)
+            for it in chain(passed, owed)
         )
 
     def _preempt(self, step: Step, entry: Entry) -> None:
         """The room is reserved, so that the jobs which give it up do not take it again."""
         line = entry.line
-        if 0 <= step.now - line.no_victims_at < REPLAN_S:
+        if 0 <= step.now - line.no_victims_at < RETRY_S:
             return
         if (room := preemption.room_by_force(self.pool, line, self.reservations.by_slot)) is None:
             line.no_victims_at = step.now
