@@ -15,6 +15,7 @@ from benchmarks.measurements import (
     listing,
     million,
     running,
+    scheduling,
     separate,
     shared_input,
     steady,
@@ -43,4 +44,5 @@ MEASUREMENTS: dict[str, Callable[[Bench], Result]] = {
     "dag-growth": dags.measure_growth,
     "idle": idle.measure,
     "finished": finished.measure,
+    "scheduling": scheduling.measure,
 }
