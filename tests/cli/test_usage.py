@@ -36,3 +36,8 @@ def test_condor_userprio_shows_and_sets_the_same_accounts(used):
     assert (lines[4].split()[0], lines[4].split()[3], lines[-1][:18]) == (name, "500.00", "Number of users: 1")
     used(f"condor_userprio -delete {name}")
     assert used("condor_userprio -allusers -af Name").stdout == ""
+
+
+def test_the_account_of_a_pbs_job_is_its_group(used):
+    used("qsub -A Chemistry", stdin="true")
+    used.until(lambda: "chemistry,1," in used("roost usage --by group --csv").stdout, "the charge")

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _MEASURED = {name: row.attribute for name, row in resources.RESOURCES.items() if row.attribute}
 # Attributes that are shown just as they are, if the job has them.
 _VERBATIM = {
-    "Account_Name": "PbsAccount",
+    "Account_Name": "AcctGroup",
     "project": "PbsProject",
     "Mail_Users": "NotifyUser",
     "Shell_Path_List": "PbsShells",

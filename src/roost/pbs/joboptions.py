@@ -155,7 +155,7 @@ _LOSING_A_NODE = "a job that loses any of its nodes ends, or is queued again"
 SHARED = (
     JobOption("a", "date_time", "Do not start before [[[[CC]YY]MM]DD]hhmm[.SS].",
               lambda value: {"DeferralTime": units.parse_date(value, time.time())}),
-    JobOption("A", "account", "Record an account.", _text("PbsAccount")),
+    JobOption("A", "account", "The accounting group, which is charged in fair share.", _text("AcctGroup")),
     JobOption("c", "checkpoint", "Recorded; as on a Torque without BLCR, no checkpoints are taken.", _checkpoint,
               NO_MEANING),
     JobOption("e", "path", "The file or folder for standard error, on the node where the job was submitted."),

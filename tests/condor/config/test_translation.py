@@ -38,6 +38,7 @@ def test_the_guide_names_every_setting_that_works():
         ("NUM_CPUS = 2 * 3\nMEMORY = 4096\nRESERVED_MEMORY = 96", {"cpus": 6, "memory_mb": 4000}),
         ("NUM_CPUS = 4\nSTARTD.NUM_CPUS = $(NUM_CPUS) - 1\nSCHEDD.NUM_CPUS = 9", {"cpus": 3}),
         ("NUM_CPUS =\nMEMORY = 0", {"cpus": None, "memory_mb": None, "listen": None, "worker": True}),
+        ("PRIORITY_HALFLIFE = 60.0\nNEGOTIATOR_CONSIDER_PREEMPTION = True", {"half_life_s": 60, "preemption": True}),
         ("use FEATURE : StaticSlots", {"static_slots": True, "slots": []}),
         ("use FEATURE : StaticSlots(1, 3)", {"static_slots": False, "slots": [SlotSettings(count=3)]}),
         ("NUM_CPUS = 4\nNUM_SLOTS = 9", {"slots": [SlotSettings(count=4)]}),

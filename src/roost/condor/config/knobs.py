@@ -43,6 +43,8 @@ FIELDS: dict[str, tuple[str, Callable[[Configuration], object]]] = {
     "fallback_user": ("STARTER", lambda config: config.text("NOBODY_SLOT_USER") or config.text("SLOT1_USER")),
     "attributes": ("STARTD", policy.attributes),
     "system_policy": ("SCHEDD", policy.system_policy),
+    "half_life_s": ("NEGOTIATOR", lambda config: config.integer("PRIORITY_HALFLIFE", 1)),
+    "preemption": ("NEGOTIATOR", lambda config: config.truth("NEGOTIATOR_CONSIDER_PREEMPTION", False) or None),
     "concurrency_limits": ("NEGOTIATOR", policy.concurrency_limits),
 }
 
@@ -98,7 +100,11 @@ KNOBS = (
     Knob("SLOT<N>_STARTD_ATTRS SLOT_TYPE_<N>_STARTD_ATTRS", DIFFERENT, "attributes", "The same, for every slot."),
 
     Knob("START", SUPPORTED, "attributes", "When a job may start here."),
-    Knob("RANK", DIFFERENT, "attributes", "Which waiting jobs this machine takes first. It evicts none for them."),
+    Knob("RANK", DIFFERENT, "attributes",
+         "Which waiting jobs this machine takes first. It evicts others for them only if the pool has preemption."),
+    Knob("NEGOTIATOR_CONSIDER_PREEMPTION", DIFFERENT, "preemption",
+         "Whether a job evicts those of a lower queue, or that RANK likes less. It is false by default."),
+    Knob("PRIORITY_HALFLIFE", SUPPORTED, "half_life_s", "The seconds in which fair share forgets half of past use."),
     Knob("SUSPEND CONTINUE", DIFFERENT, "attributes",
          "When jobs are suspended, and when they go on: by default, once SUSPEND is false."),
     Knob("WANT_SUSPEND", DIFFERENT, "attributes", "Whether SUSPEND counts. It is true by default."),
@@ -134,15 +140,20 @@ KNOBS = (
          "Jobs are taken as they are submitted. Give a queue defaults and limits with qmgr."),
     Knob("MAX_JOBS_RUNNING MAX_JOBS_SUBMITTED MAX_JOBS_PER_* MAX_RUNNING_SCHEDULER_JOBS_PER_OWNER "
          "START_LOCAL_UNIVERSE START_SCHEDULER_UNIVERSE", ABSENT, "", "Set max_running or max_queuable with qmgr."),
-    Knob("GROUP_* PRIORITY_HALFLIFE DEFAULT_PRIO_FACTOR NICE_USER_PRIO_FACTOR SLOT_WEIGHT", ABSENT, "",
-         "There are no group quotas or priority factors."),
-    Knob("PREEMPTION_REQUIREMENTS", ABSENT, "", "No job is evicted for another user's."),
+    Knob("GROUP_*", ABSENT, "",
+         "Groups have weights in fair share, and no quotas. Set one with: roost usage --group-weight NAME=WEIGHT."),
+    Knob("DEFAULT_PRIO_FACTOR NICE_USER_PRIO_FACTOR REMOTE_PRIO_FACTOR", ABSENT, "",
+         "Everyone's factor is 1000, until condor_userprio -setfactor changes it."),
+    Knob("SLOT_WEIGHT", ABSENT, "", "A job costs the largest part that it takes of a slot's cores, memory or GPUs."),
+    Knob("PREEMPTION_REQUIREMENTS", ABSENT, "", "Fair share evicts no job; it decides who gets the next free core."),
+    Knob("DOCKER DOCKER_* SINGULARITY SINGULARITY_*", ABSENT, "",
+         "Runtimes are found on the worker's PATH, and container_runtimes in roost.toml chooses among them."),
     Knob("*_CRON_* *_HOOK_* USER_JOB_WRAPPER STARTER_JOB_ENVIRONMENT JOB_INHERITS_STARTER_ENVIRONMENT "
          "STARTD_JOB_ATTRS STARTD_JOB_EXPRS STARTD_SLOT_ATTRS", ABSENT, "",
          "There are no hooks, and jobs run as they were submitted."),
     Knob("JOB_RENICE_INCREMENT ENFORCE_CPU_AFFINITY CGROUP_* BASE_CGROUP MOUNT_UNDER_SCRATCH "
-         "USE_PID_NAMESPACES STARTD_ENFORCE_DISK_LIMITS RESERVED_DISK SLOT<N>_EXECUTE DOCKER DOCKER_* "
-         "SINGULARITY SINGULARITY_*", ABSENT, "", "Roost confines jobs in its own way."),
+         "USE_PID_NAMESPACES STARTD_ENFORCE_DISK_LIMITS RESERVED_DISK SLOT<N>_EXECUTE", ABSENT, "",
+         "Roost confines jobs in its own way."),
     Knob("DISK RESERVED_SWAP LVM_* ENCRYPT_EXECUTE_DIRECTORY NO_JOB_NETWORKING PER_JOB_NAMESPACES DISABLE_SETUID "
          "MOUNT_PRIVATE_DEV_SHM DISABLE_SWAP_FOR_JOB SLOT<N>_CPU_AFFINITY SCHED_UNIV_RENICE_INCREMENT LOCAL_UNIV* "
          "USE_CGROUPS_FOR_LOCAL_UNIVERSE JOB_EXECDIR_PERMISSIONS *DEFAULT_CONTAINER* CONTAINER_* ENVIRONMENT_FOR_* "

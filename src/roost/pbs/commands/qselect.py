@@ -116,7 +116,7 @@ def _resource(text: str) -> str:
 
 _CONDITIONS: dict[str, Callable[[str], str]] = {
     "a": lambda text: _number("DeferralTime", text, lambda value: units.parse_date(value, time.time())),
-    "A": lambda text: f"PbsAccount is {literal(text)}",
+    "A": lambda text: f"AcctGroup is {literal(text)}",
     "c": lambda text: _text('(PbsCheckpoint ?: "u")', text),
     "J": lambda _: "IsArray",
     "l": lambda text: " && ".join(map(_resource, text.split(","))),
