@@ -5,7 +5,7 @@ start and on SIGHUP.
 """
 
 import re
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -21,6 +21,7 @@ Cores = Annotated[int, Meta(ge=1, le=MAX_CPUS)]
 Amount = Annotated[int, Meta(ge=0, le=2**40)]
 Megabytes = Annotated[int, Meta(ge=1, le=2**40)]
 Seconds = Annotated[float, Meta(gt=0, le=10**9)]
+Runtime = Literal["apptainer", "singularity", "podman", "docker"]
 
 
 class SlotSettings(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -62,6 +63,7 @@ class Settings(Struct, kw_only=True, forbid_unknown_fields=True):
     execute: str | None = None  # The folder for jobs' scratch folders.
     pin_cores: bool = True
     cgroup: str | None = None  # A subtree that is delegated to this node, if systemd has not marked one.
+    container_runtimes: list[Runtime] | None = None
     required_mounts: list[str] = []  # The node is paused while one is missing,
     health_script: str | None = None  # and while this fails.
     health_interval_s: Seconds = 30

@@ -68,6 +68,8 @@ def _worker(row: dict[str, Any]) -> dict[str, Any]:
         "gpus": row["resources"].get("gpus", 0),
         "free_gpus": row["free"].get("gpus", 0),
         "containment": _containment(row["attributes"]),
+        "containers": row["attributes"].get("ContainerRuntimes", ""),
+        "containers_note": row["attributes"].get("ContainerNote", ""),
         "jobs": len(row["jobs"]),
         "note": "; ".join(filter(None, notes)),
     }
@@ -109,6 +111,8 @@ def show(report: dict[str, Any]) -> None:
     print("\nJobs:", ", ".join(f"{count:,} {word}" for word, count in report["jobs"].items() if count) or "none")
     for line in _by_node(report["workers"], "containment"):
         print(f"Containment: {line}")
+    for line in (*_by_node(report["workers"], "containers"), *_by_node(report["workers"], "containers_note")):
+        print(f"Containers: {line}")
     for warning in _warnings(report):
         print(f"\n{warning}")
 

@@ -57,6 +57,16 @@ class Outputs(Struct, omit_defaults=True):
     umask: int | None = None  # For the standard streams.
 
 
+class Container(Struct, omit_defaults=True):
+    image: str  # A registry's URL, or a path on the node. A relative one starts in the task's folder.
+    runtimes: list[str]  # Those of the node's that can run it, to be tried in turn.
+    target: str = ""  # Where scratch appears in it, if not under its own path.
+    entrypoint: bool = False  # The program is handed to the image's entrypoint.
+    lends_program: bool = False  # The program is a file on the node, outside scratch.
+    network: str = ""
+    always_pull: bool = False
+
+
 class Particulars(Struct):
     """What a prologue and an epilogue are told of the job."""
 
@@ -108,4 +118,5 @@ class Launch(Struct, omit_defaults=True):
     grace_s: float = 10
     rerunnable: bool = True  # If so, it is frozen while the node's lease has run out.
     nice: int = 0
+    container: Container | None = None  # With no program, the image's own command runs.
     particulars: Particulars | None = None  # Only for a node that has such scripts.

@@ -27,6 +27,7 @@ from roost.core.template import Layer
 from roost.core.words import split_environment, split_list, split_remaps, split_words
 from roost.protocol import link
 from roost.protocol.launch import URL, Fact, Inputs, Launch, Outputs, Stream
+from roost.server.containers import add_container, image_of
 
 Key = TypeVar("Key")
 Kept = TypeVar("Kept")
@@ -133,7 +134,9 @@ class _Task:
         self.shares_files = near or (in_domain and not (node and disks.out_of_sight(pool.nodes, ad, node)))
         origin = job.submission.origin
         self.account = hosting.account_for(pool.nodes, origin, node) if node else origin.owner
-        needed = not self.shares_files or "://" in ad.text("TransferInput") or "://" in ad.text("In")
+        self._image = self._filled(image_of(ad)) if self.shares[rank].slot is not None else ""
+        has_url = "://" in ad.text("TransferInput") or "://" in ad.text("In")
+        needed = not self.shares_files or has_url or bool(self._image)
         self.transfers = self.shares[rank].slot is not None and (mode == "YES" or (mode != "NO" and needed))
 
     def launch(self) -> Launch:
@@ -189,6 +192,9 @@ class _Task:
                 launch.inputs = Inputs("/", paths=[name for name, _ in launch.stage_in], preserve_paths=True)
         if self.transfers or launch.stage_out or launch.stdout.via != "direct" or launch.stderr.via != "direct":
             launch.outputs = self.outputs()
+        if self._image:
+            runtimes = self.slot.lookup("containerruntimes")
+            add_container(launch, ad, self._image, str(runtimes).split(","), shares_files=self.shares_files)
         launch.fault = self._unfilled and f"Cannot expand $$ expression ({self._unfilled})."
         return launch
 

@@ -25,6 +25,7 @@ from roost.protocol import VERSION
 from roost.protocol.link import Measured, Reoffer, ToWorker
 from roost.settings import Settings, load_settings
 from roost.worker import cgroups
+from roost.worker.containers.runtimes import Runtimes
 from roost.worker.dispatch import Dispatcher
 from roost.worker.files import cache, spool
 from roost.worker.gpus import Gpus
@@ -67,6 +68,7 @@ class Worker:
         self._home = home
         self._gpus = Gpus(home.path)
         settings, self._offer, execute = self._configure()
+        self._runtimes = Runtimes(settings)
         self._node = Dispatcher(execute, lambda: os.urandom(4).hex())
         self._health = Health(settings, execute, self._on_health)
         self._pass_on_health()
@@ -109,10 +111,12 @@ class Worker:
         self._spawn(self._health.watch())
         self._spawn(self._survey.watch())
         self._spawn(self._gpus.watch(self._on_gpus))
+        self._spawn(self._runtimes.watch(self._on_runtimes))
         await self._until(lambda: not self._unheard, ADOPT_WITHIN_S)
         for name in self._unheard:  # Our Hello will not list its job, which must then be dead before it is rerun.
             kill_keeper(keeper_socket(self._home, name))
         await self._until(lambda: not self._unheard and self._health.ailment != UNCHECKED, FIRST_CHECKUP_WITHIN_S)
+        await self._until(lambda: self._runtimes.tried, FIRST_CHECKUP_WITHIN_S)
         for task in self._once.tasks:
             self._node.on_remembered(task, time.time())
         self._spawn(self._stay_linked())
@@ -161,6 +165,7 @@ class Worker:
         self._health.reconfigure(settings, self._node.execute)
         self._survey.reconfigure(settings)
         self._scripts.settings = settings
+        self._runtimes.reconfigure(settings)
         self._reoffer()
 
     def _on_health(self) -> None:
@@ -176,6 +181,10 @@ class Worker:
             _, self._offer, _ = self._configure()
         self._reoffer()
 
+    def _on_runtimes(self) -> None:
+        self._reoffer()
+        self._stirred.set()
+
     def _on_survey(self, changed_accounts: list[str]) -> None:
         for owner in changed_accounts:
             self._node.on_account_changed(owner)
@@ -190,7 +199,7 @@ class Worker:
 
     def _reoffer(self) -> None:
         self._pass_on_health()
-        self._offer = self._survey.complete(self._offer)
+        self._offer = self._runtimes.complete(self._survey.complete(self._offer))
         if self._server:
             self._server.send([Reoffer(self._offer)])
             self._set_ticker()

@@ -122,9 +122,12 @@ def signal_each(pids: Iterable[int], number: int) -> int:
 
 def kill_marked(variable: str, value: str) -> None:
     """Kill every process that has this in its environment, and return when they are dead."""
-    mark = f"{variable}={value}".encode()
-    while signal_each((pid for pid in _pids() if mark in _read(pid, "environ").split(b"\0")), signal.SIGKILL):
+    while signal_each(_marked(f"{variable}={value}"), signal.SIGKILL):
         time.sleep(0.01)
+
+
+def _marked(entry: str) -> list[int]:
+    return [pid for pid in _pids() if entry.encode() in _read(pid, "environ").split(b"\0")]
 
 
 class Family:
@@ -133,6 +136,7 @@ class Family:
     def __init__(self) -> None:
         self.errands: set[int] = set()
         self.childless = True  # As of the last `reap`.
+        self.mark = ""  # While set, any process with this NAME=value is a member, as one that a daemon started for us.
         self._watchers: dict[int, Callable[[int], None]] = {}
         self._own_peak_kb = 0
         self.reset_usage()
@@ -172,7 +176,14 @@ class Family:
                 self._memory_kb = max(self._memory_kb, used.ru_maxrss)
 
     def members(self) -> list[int]:
-        return [] if self.childless else [process.pid for process in descendants(self.errands)]
+        return [] if self.childless and not self.mark else [process.pid for process in self._live()]
+
+    def _live(self) -> list[Process]:
+        live = descendants(self.errands)
+        for pid in set(_marked(self.mark)).difference(it.pid for it in live) if self.mark else ():
+            if stat := _read(pid, "stat").rpartition(b")")[2]:
+                live.append(_describe(pid, stat.split()))
+        return live
 
     def signal(self, number: int) -> None:
         signal_each(self.members(), number)
@@ -188,7 +199,7 @@ class Family:
 
     def measure(self, limit_mb: int | None) -> int:
         """Return the KB of memory in use now."""
-        live = descendants(self.errands)
+        live = self._live()
         resident_kb = sum(_own_kb(process.pid) for process in live)
         if limit_mb is not None and resident_kb > limit_mb * 1024 and len(live) > 1:
             # Nobody is stopped for pages that were counted twice.

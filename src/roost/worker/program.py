@@ -10,6 +10,7 @@ import os
 import pwd
 import shlex
 from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
 
 from roost.client.installation import commands_folder
 from roost.core.reports import TaskId
@@ -19,6 +20,9 @@ from roost.worker.attach.surroundings import furnish, make_ssh
 from roost.worker.scratch import JOB_AD, MACHINE_AD, Scratch
 from roost.worker.trouble import Step, TroubleError, failure
 from roost.worker.wire import KEEPER_VARIABLE
+
+if TYPE_CHECKING:
+    from roost.worker.containers.running import Box
 
 THREAD_COUNTS = (
     "CUBACORES", "GOMAXPROCS", "JULIA_NUM_THREADS", "MKL_NUM_THREADS", "NUMEXPR_NUM_THREADS", "OMP_NUM_THREADS",
@@ -54,7 +58,8 @@ def login_variables() -> dict[str, str]:
 
 
 def has_program(launch: Launch) -> bool:
-    return launch.script is not None or bool(launch.command or (launch.inputs and launch.inputs.executable))
+    sent = launch.inputs and launch.inputs.executable
+    return launch.script is not None or bool(launch.command or sent or launch.container)
 
 
 def ad_files(launch: Launch) -> dict[str, str]:
@@ -132,7 +137,7 @@ class Programs:
         stdout = self._output_path(launch, launch.stdout, "stdout")
         return stdout, stdout if launch.stderr == launch.stdout else self._output_path(launch, launch.stderr, "stderr")
 
-    def start(self, task: TaskId, launch: Launch, *, append: bool) -> int:
+    def start(self, task: TaskId, launch: Launch, box: "Box | None", *, append: bool) -> int:
         """Return the process id. With `append`, the standard streams carry on from an earlier run."""
         opened: list[int] = []
         try:
@@ -143,7 +148,10 @@ class Programs:
             stdout, stderr = self._open_outputs(opened, launch, append)
             program = self.program(launch)
             argv = [program, *launch.arguments]
-            if launch.login_shell is not None:
+            if box:
+                argv, variables = box.job(variables)
+                program = argv[0]
+            elif launch.login_shell is not None:
                 program = self.login_shell(launch)
                 opened.append(stdin := _shell_input(self.mend_path(program, launch), argv, stdin_path))
                 argv = ["-" + os.path.basename(program)]

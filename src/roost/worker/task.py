@@ -32,6 +32,7 @@ from roost.worker.wire import Shed
 
 if TYPE_CHECKING:
     from roost.worker.attach.visits import Visits
+    from roost.worker.containers.running import Box
     from roost.worker.keeper import Keeper
     from roost.worker.prologue import Bookends
 
@@ -54,6 +55,7 @@ class Task:
     started: Started | None = None
     listed: Listed | None = None
     _sandbox: Sandbox | None = None
+    box: Box | None = None
     _visits: Visits | None = None
     _bookends: Bookends | None = None  # From the start of the prologue to the start of the epilogue.
     _open = False  # To visitors.
@@ -140,6 +142,8 @@ class Task:
                 self._fetch(self._sandbox, started)
             if launch.particulars and self._stop_at == NEVER:
                 self._prologue(launch.particulars)
+            if launch.container and self._stop_at == NEVER:
+                self._choose_box()
             while launch.rerunnable and keeper.lease_until <= time.monotonic() and self._stop_at == NEVER:
                 keeper.wait()  # The order may be so old that the job is running elsewhere by now.
             if self._stop_at != NEVER:
@@ -147,6 +151,7 @@ class Task:
             else:
                 self._execute(started)
                 wall_s = self._wall_s(time.monotonic())
+                self._remove_box()
                 self._describe_exit(ended)
                 if self._bookends:
                     self._epilogue(self._bookends, ended, wall_s)
@@ -158,6 +163,7 @@ class Task:
                 ended.cause = "trouble"
             elif error.trouble.step == "node":
                 ended.cause = "interrupted"  # Without its outputs, it must not pass for finished.
+        self._remove_box()
         if self._bookends:  # The program never ran, but the prologue's work must still be undone.
             self._epilogue(self._bookends, ended, wall_s)
         ended.usage = self._family.usage(wall_s, max(self._disk_kb, keeper.scratch.release()))
@@ -175,6 +181,29 @@ class Task:
         so_far = replace(ended, started=self.started, cause=self._cause or ended.cause, usage=usage)
         bookends.epilogue(so_far, lambda: self._leave_at + SHUTDOWN_GRACE_S)
 
+    def _choose_box(self) -> None:
+        """Take the first runtime in which the container starts. If none does, the first one's trouble is the job's."""
+        from roost.worker.containers.running import boxes_for  # Most keepers never see a container.
+
+        keeper, troubles = self._keeper, []
+        for box in boxes_for(keeper.programs, keeper.scratch, self.id, self.launch):
+            self.box, self._family.mark = box, box.mark
+            try:
+                self._await(keeper.errands.start(box.rehearse), lambda: self._stop_at == NEVER)
+                return
+            except TroubleError as error:
+                troubles.append(error)
+                self._remove_box()
+        raise troubles[0]
+
+    def _remove_box(self) -> None:
+        if box := self.box:
+            self._family.signal(signal.SIGKILL)
+            with contextlib.suppress(TroubleError):
+                self._await(self._keeper.errands.start(box.remove), lambda: True)
+            self._clear(0, [])  # The runtime's own helpers.
+            self.box, self._family.mark = None, ""
+
     # Running
 
     def _execute(self, started: Started) -> None:
@@ -186,7 +215,7 @@ class Task:
         while True:
             self._status = None
             if has_program(launch) and not launch.interactive:
-                self.pid = self._keeper.programs.start(self.id, launch, append=append)
+                self.pid = self._keeper.programs.start(self.id, launch, self.box, append=append)
                 self._family.watch(self.pid, self.on_exit)
             if not self.started:
                 started.at, started.pid, self.started = time.time(), self.pid, started

@@ -97,6 +97,21 @@ def test_a_parallel_job(submitter):
     assert ad.evaluate("Shape") == [3, 2]
 
 
+@pytest.mark.parametrize(
+    ("image", "ability"),
+    [
+        ("universe = docker\ndocker_image = debian", "HasDockerURL"),
+        ("container_image = docker://debian", "HasDockerURL"),
+        ("container_image = tools.sif", "HasSIF"),
+        ('+SingularityImage = "/cvmfs/tools"', "HasSandboxImage"),
+    ],
+)
+def test_a_container_needs_its_kind_of_runtime_and_has_its_own_programs(submitter, image, ability):
+    (ad,) = submitter.ads(f"{image}\nexecutable = cat\nqueue")
+    assert (ad["Cmd"], ad["TransferExecutable"]) == ("cat", False)
+    assert f"TARGET.{ability}" in str(ad["Requirements"])
+
+
 def test_an_interactive_job_is_one_shell(submitter):
     options = Options()
     options.interactive = True
@@ -108,9 +123,11 @@ def test_an_interactive_job_is_one_shell(submitter):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("universe = docker", "does not run containers"),
-        ("container_image = x.sif", "container_image is not supported"),
-        ("queue docker_image in (a b)", "docker_image is not supported"),
+        ("universe = docker", "docker jobs require a docker_image"),
+        ("container_image = x.sif\ndocker_image = x", "cannot declare both"),
+        ("universe = local\ncontainer_image = x.sif", "cannot run in a container"),
+        ("docker_image = --privileged", "the name of an image"),
+        ("docker_image = x\ncontainer_target_dir = srv", "an absolute path"),
         ("universe = parallel", "No machine_count"),
         ("hold = maybe", "job.sub:1: hold='maybe' is invalid"),
         ("request_memory = 4 gigs", "write a size"),
@@ -144,8 +161,8 @@ def test_refusals(submitter, text, message):
         ("queue\noutput = o", "job.sub:2: this line comes after the last queue"),
         ("queue x in (a)", "the Queue variable 'x' was unused"),
         ("x509userproxy = p", "job.sub:1: x509userproxy is not supported"),
-        ("docker_pull_policy = always", "docker_pull_policy is not supported"),
-        ('+SingularityImage = "x"', "the job runs without it"),
+        ("web_container_port = 80", "web_container_port is not supported"),
+        ("container_image = osdf:///x.sif", "cannot fetch 'osdf:///x.sif'"),
         ("transfer_input_files = osdf:///a", "cannot fetch 'osdf:///a'"),
     ],
 )

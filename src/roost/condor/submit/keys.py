@@ -7,8 +7,7 @@ A name with `*` stands for a family. Any other name is a macro, and `+Name` or `
 from __future__ import annotations
 
 from roost.condor.flags import ABSENT, DIFFERENT, NO_EFFECT, SUPPORTED
-from roost.condor.submit import files, policy, resources
-from roost.condor.submit.program import NO_CONTAINERS
+from roost.condor.submit import containers, files, policy, resources
 from roost.condor.submit.values import (
     KB,
     MB,
@@ -61,12 +60,14 @@ _moments = {name.lower(): name for name in ("ON_EXIT", "ON_EXIT_OR_EVICT", "ON_S
 _moments |= {"onexit": "ON_EXIT", "always": "ON_EXIT_OR_EVICT", "onsuccess": "ON_SUCCESS"}
 _should = choice(_modes, "YES, NO or IF_NEEDED")
 _when = choice(_moments, "ON_EXIT, ON_EXIT_OR_EVICT or ON_SUCCESS")
+_pull = choice({"always": "always", "missing": "missing"}, "always or missing")
 _notification = choice(policy.NOTIFICATIONS, "Never, Always, Complete, Start or Error")
 
 # fmt: off
 KEYS = (
     # The program.
-    Key("universe", "=JobUniverse", None, "`vanilla`, `local`, `scheduler` or `parallel` only.", DIFFERENT),
+    Key("universe", "=JobUniverse", None,
+        "`vanilla`, `container`, `docker`, `local`, `scheduler` or `parallel` only.", DIFFERENT),
     Key("executable", "=Cmd", None, "The program. A bare name that is not in this folder is looked up on your `PATH`."),
     Key("shell", "", None, "A command line for `/bin/sh`, in place of `executable` and `arguments`."),
     Key("arguments Args arguments2", "Arguments", None, "The program's arguments, in the old or the quoted syntax."),
@@ -80,6 +81,16 @@ KEYS = (
     Key("batch_id", "=JobBatchId", unquoted, "Stored in the ad."),
     Key("description", "=JobDescription", string, "Shown in place of the command line."),
     Key("job_queue", "=JobQueue", unquoted, "The queue to submit to. Only Roost has this key.", DIFFERENT),
+    # Containers.
+    Key("container_image", "=ContainerImage", containers.image,
+        "Run in this [container](../guides/containers.md): a file, a folder, or `docker://NAME`."),
+    Key("docker_image", "=DockerImage", containers.image,
+        "The same for an image in a registry. Podman or Apptainer serves where there is no Docker.", DIFFERENT),
+    Key("transfer_container", "=TransferContainer", boolean, "If false, the image is already on the execute node."),
+    Key("container_target_dir", "=ContainerTargetDir", containers.target_folder, "Where the sandbox appears in it."),
+    Key("docker_network_type", "=DockerNetworkType", unquoted, "`host`, `none`, `nat`, or a network of the node's."),
+    Key("docker_pull_policy", "=DockerPullPolicy", _pull, "With `always`, look for a newer image for each job."),
+    Key("docker_override_entrypoint", "=DockerOverrideEntrypoint", boolean, "Run the executable in its place."),
     # Files.
     Key("input stdin", "In", files.stream, "Standard input."),
     Key("output stdout", "Out", files.stream, "Standard output. A missing folder is made."),
@@ -130,8 +141,10 @@ KEYS = (
     Key("concurrency_limits_expr", "ConcurrencyLimits", expression, "The same, as an expression.", DIFFERENT),
     Key("max_materialize", "=JobMaterializeLimit", positive, "At most this many jobs are in the queue at once."),
     Key("max_idle materialize_max_idle", "=JobMaterializeMaxIdle", positive, "At most this many are idle at once."),
-    Key("accounting_group", "=AccountingGroup", None, "Stored in the ad; there are no group quotas.", DIFFERENT),
-    Key("accounting_group_user", "=AcctGroupUser", None, "Stored in the ad; there are no group quotas.", DIFFERENT),
+    Key("accounting_group", "=AccountingGroup", None,
+        "The group that is charged in fair share, if a manager has given it a weight. It has no quota.", DIFFERENT),
+    Key("accounting_group_user", "=AcctGroupUser", None,
+        "Jobs under different names divide their owner's fair share, and never add to it.", DIFFERENT),
     Key("project_name", "=ProjectName", string, "Stored in the ad."),
     # Policy.
     Key("hold", "SubmitOnHold", policy.hold, "Submit the job held."),
@@ -174,11 +187,12 @@ KEYS = (
     *_lacking(NO_EFFECT, "cron_prep_time, deferral_prep_time, keep_claim_idle, next_job_start_delay, match_list_length",
               "Jobs start at once, without claims."),
     *_lacking(NO_EFFECT, "job_lease_duration JobLeaseDuration", "The lease is a setting of the pool."),
-    *_lacking(NO_EFFECT, "max_job_retirement_time", "No job is preempted for another user's."),
+    *_lacking(NO_EFFECT, "max_job_retirement_time", "Only the machine's MaxJobRetirementTime counts."),
     *_lacking(NO_EFFECT, "want_graceful_removal", "A job is always signalled before it is killed."),
     *_lacking(NO_EFFECT, "run_as_owner", "A job always runs as its owner."),
     *_lacking(NO_EFFECT, "load_profile", "It concerns Windows."),
     *_lacking(NO_EFFECT, "image_size, disk_usage", "Roost measures it."),
+    *_lacking(NO_EFFECT, "container_is_common", "An image that travels is cached like any input."),
     *_lacking(NO_EFFECT, "stream_input", "The input is in place before the job starts."),
     *_lacking(NO_EFFECT, "encrypt_input_files, encrypt_output_files, dont_encrypt_input_files, "
               "dont_encrypt_output_files", "All that passes between machines is encrypted."),
@@ -191,11 +205,12 @@ KEYS = (
     *_lacking(NO_EFFECT, "vm_*, xen_*", "It concerns the vm universe."),
     *_lacking(NO_EFFECT, "jar_files, java_vm_args java_vm_arguments", "It concerns the java universe."),
 
-    *_lacking(REFUSED, "container_image ContainerImage, docker_image DockerImage", f"{NO_CONTAINERS}."),
     *_lacking(REFUSED, "noop_job", "Leave the job out, or run /bin/true."),
     *_lacking(REFUSED, "encrypt_execute_directory", "Put the nodes' scratch folders on an encrypted disk."),
-    *_lacking(ABSENT, "docker_*, container_*, *_container_port, *_HostPort, transfer_container, mount_under_scratch",
-              "Roost does not run containers."),
+    *_lacking(ABSENT, "container_service_names, *_container_port, *_HostPort",
+              "No port is forwarded; use docker_network_type = host."),
+    *_lacking(ABSENT, "docker_send_credentials", "Log in to the registry on each node."),
+    *_lacking(ABSENT, "mount_under_scratch", "A job's own folder for temporary files is $TMPDIR."),
     *_lacking(ABSENT, "x509userproxy, use_x509userproxy, scitokens_file, use_scitokens, use_oauth_services, "
               "*_oauth_permissions, *_oauth_resource", "Roost handles no credentials; transfer yours as an input."),
     *_lacking(ABSENT, "transfer_plugins, checkpoint_destination, aws_access_key_id_file, aws_secret_access_key_file, "

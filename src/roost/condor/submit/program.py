@@ -19,11 +19,10 @@ if TYPE_CHECKING:
     from roost.condor.submit.sheet import Field, Fields
 
 VANILLA, SCHEDULER, PARALLEL, LOCAL = 5, 7, 11, 12
-NO_CONTAINERS = "Roost does not run containers; install the software on the nodes, or start the container in a script"
+CONTAINER_UNIVERSES = ("container", "docker")
 _UNIVERSES = {"vanilla": VANILLA, "scheduler": SCHEDULER, "parallel": PARALLEL, "local": LOCAL}
+_UNIVERSES |= dict.fromkeys(CONTAINER_UNIVERSES, VANILLA)
 _ABSENT_UNIVERSES = {
-    "docker": NO_CONTAINERS,
-    "container": NO_CONTAINERS,
     "java": "use the vanilla universe, with executable = java",
     "mpi": "use universe = parallel",
     **dict.fromkeys(("standard", "grid", "globus", "vm"), "use the vanilla universe"),
@@ -32,6 +31,7 @@ _FACTS = "_CONDOR_SCRATCH_DIR=scratch _CONDOR_JOB_IWD=directory _CONDOR_JOB_AD=j
 _FACTS += " _CONDOR_MACHINE_AD=machine_ad_file"
 _DERIVED = 'BATCH_SYSTEM = "HTCondor"; _CONDOR_SLOT = TARGET.SlotName'
 _DERIVED_IN_PARALLEL = _DERIVED + "; _CONDOR_PROCNO = TARGET.NodeRank; _CONDOR_NPROCS = MY.NumNodes"
+_IMAGE_KEYS = ("container_image", "docker_image", "my.containerimage", "my.dockerimage", "my.singularityimage")
 _PATH_SPECIAL = (EDGE + "/", "/" + EDGE, "//")
 
 
@@ -77,6 +77,10 @@ def check_folder(job: Job) -> Fields:
     return {}
 
 
+def has_image(job: Job) -> bool:
+    return any(map(job.has, _IMAGE_KEYS))
+
+
 def executable(job: Job) -> Fields:
     if job.options.interactive:
         return _session(job)
@@ -85,6 +89,10 @@ def executable(job: Job) -> Fields:
     wanted = values.boolean(job, "transfer_executable")
     transferred = wanted is not False
     name = path_pattern(job, "executable") if not transferred else job.text("executable")
+    if has_image(job) and not (name and wanted) and _is_in_image(job.sheet.exact(name)):
+        return {"Cmd": name, "TransferExecutable": False}
+    if not name and job.text("universe").lower() in CONTAINER_UNIVERSES:
+        return {}  # What it lacks is an image, and that is said next.
     if not name:
         raise InputError("No 'executable' parameter was provided", fix="add a line such as: executable = job.sh")
     if "/" not in name and "$$" not in name and not os.path.isfile(job.sheet.exact(name)):
@@ -97,6 +105,11 @@ def executable(job: Job) -> Fields:
     if "$$" not in name:
         _check_program(job, name)
     return {"Cmd": absolute(os.getcwd(), name)}
+
+
+def _is_in_image(name: str) -> bool:
+    """No name at all means the image's own command."""
+    return (name.startswith("/") or "/" not in name) and "$$" not in name and not os.path.isfile(name)
 
 
 def _session(job: Job) -> Fields:
@@ -138,7 +151,7 @@ def _fault_of(job: Job, name: str) -> tuple[InputError | None, bool]:
         job.hint(f"the job will be held if it runs in place, unless you first run: chmod +x {name}")
     if first.startswith(b"#!"):
         interpreter = os.fsdecode(b"".join(first[2:].split()[:1]))
-        if not os.path.exists(interpreter.replace("\0", "")):
+        if not (os.path.exists(interpreter.replace("\0", "")) or has_image(job)):
             job.hint(f"{name} starts with #!{interpreter}, which is not on this machine")
     elif not first.startswith(b"\x7fELF"):
         job.hint(f"{name} is no binary, and its first line is not one such as #!/bin/sh")

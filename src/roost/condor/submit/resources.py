@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from roost.condor.submit import values
+from roost.condor.submit import containers, values
 from roost.condor.submit.macros import ARCH
 from roost.condor.submit.program import PARALLEL, VANILLA
 from roost.condor.submit.sheet import Cells, Source
@@ -170,7 +170,7 @@ def requirements(job: Job) -> Fields:
         clauses.append("(TARGET.Cpus >= RequestCpus)")
     clauses += _named_resources(job, named)
     if job.get("JobUniverse") in (VANILLA, PARALLEL):
-        clauses += _file_access(job, named)
+        clauses += containers.clauses(job) + _file_access(job, named)
     return {"Requirements": Source([" && ".join(clauses)])}
 
 

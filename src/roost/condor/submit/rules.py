@@ -6,7 +6,7 @@ from functools import partial
 
 from roost.condor.flags import ABSENT, NO_EFFECT
 from roost.condor.language import constants
-from roost.condor.submit import files, policy, program, resources, values
+from roost.condor.submit import containers, files, policy, program, resources, values
 from roost.condor.submit.keys import BY_SPELLING, REFUSED
 from roost.condor.submit.sheet import Source
 from roost.errors import InputError, quote
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _FIRST = (program.universe, program.folder, program.check_folder)  # Macros may depend on these.
 _COMBINING = (
     program.executable,
+    containers.container,
     program.arguments,
     program.environment,
     program.inherited_environment,
@@ -43,7 +44,6 @@ _COMBINING = (
 # To switch off something that Roost lacks needs no remark, unless it is one of these.
 _ON_BY_DEFAULT = ("want_job_networking", "erase_output_and_error_on_restart", "run_as_owner", "coresize")
 _MISTAKEN = ("request_cpu", "request_gpu", "request_gpu_memory", "request_gpus_memory")  # They name no resource.
-_IMAGES = ("singularityimage", "containerimage", "dockerimage")
 
 
 def is_key(name: str) -> bool:
@@ -119,6 +119,4 @@ def _read_attribute(name: str, job: Job) -> Fields:
         raise InputError(f"{quote(attribute)} cannot be the name of an attribute", fix="use letters, digits and '_'")
     if attribute.lower() == "owner" and field in (None, Source(["undefined"]), policy.login()):
         return {}  # Old files say this to leave the choice to the server, which always makes it.
-    if attribute.lower() in _IMAGES and field:
-        job.warn(f"{attribute} is stored, but the job runs without it: {program.NO_CONTAINERS}")
     return {attribute: Source(["undefined"]) if field is None else field}

@@ -17,6 +17,8 @@ from roost.worker.trouble import TroubleError
 if TYPE_CHECKING:
     from roost.worker.task import Task
 
+_SHELL_OF_IMAGE = ("/bin/sh", "-c", 'exec "$(command -v bash || echo /bin/sh)" "$@"', "sh")
+
 
 def start_shell(programs: Programs, task: Task, wish: Run, streams: list[int]) -> tuple[int, str]:
     """`streams` is one terminal or three pipes. Gives the process id, and what must be its first input."""
@@ -27,7 +29,10 @@ def start_shell(programs: Programs, task: Task, wish: Run, streams: list[int]) -
     if wish.session and launch.login_shell is not None:
         shell = programs.login_shell(launch)
     name = os.path.basename(shell)
-    if not arguments:
+    if task.box:
+        argv, variables = task.box.command([*_SHELL_OF_IMAGE, *arguments], variables, terminal=bool(wish.terminal))
+        shell, name, arguments = argv[0], argv[0], argv[1:]
+    elif not arguments:
         mend_path = programs.mend_path(shell, launch)
         if wish.session and launch.script is not None:
             arguments = ["-c", f"{mend_path}\n{shlex.join([programs.program(launch), *launch.arguments])}"]
