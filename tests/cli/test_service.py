@@ -55,7 +55,7 @@ def alice():
         machine.root(
             f"mkdir -p /run/systemd/system {RUNTIME} {cgroup} && chown -R alice {RUNTIME} {cgroup} && "
             f"echo $$ > {cgroup}/cgroup.procs && "
-            f"setsid -f unshare --cgroup --mount sh -ec {shlex.quote(manager)} > systemd.log 2>&1 < /dev/null"
+            f"setsid -f unshare --cgroup --mount --net --ipc sh -ec {shlex.quote(manager)} &> systemd.log < /dev/null"
         )
         shell.until(lambda: not shell("systemctl --user show-environment", check=False).returncode, "systemd")
         yield shell
