@@ -52,6 +52,10 @@ def test_a_submit_file_past_a_limit(sh, text, cause):
         ("(echo include : a; yes '#' | head -c 4M) > a; condor_submit a", "with its includes"),
         ("yes ab | head -c 45M > a; condor_submit executable=/bin/true -queue 'from a'", "at most 10,000,000 jobs"),
         ("CONDOR_CONFIG=/dev/zero condor_config_val A", "larger than the limit"),
+        ("condor_submit_dag /dev/zero", "larger than the limit"),
+        pytest.param(
+            "seq -f 'JOB n%.0f a' 1000001 > a; condor_submit_dag a", "1,000,000 nodes", marks=pytest.mark.heavy
+        ),
         ("qsub /dev/zero", "larger than the limit"),
         ("qmgr < /dev/zero", "larger than the limit"),
         ("condor_wait /dev/zero", "not a user log"),

@@ -147,14 +147,14 @@ SUBCOMMANDS = (
     Subcommand(
         "run",
         "run:run",
-        "Submit a submit file or PBS script, and follow it to the end.",
-        (Option("file", "an HTCondor submit file or a PBS script", metavar="FILE"),),
+        "Submit a submit file, DAG or PBS script, and follow it to the end.",
+        (Option("file", "an HTCondor submit file or DAG, or a PBS script", metavar="FILE"),),
     ),
     Subcommand(
         "check",
         "check:check",
         "Say what is wrong or suspect in a file, and submit nothing.",
-        (Option("file", "a submit file, a PBS script or a condor_config", metavar="FILE"),),
+        (Option("file", "a submit file, a DAG, a PBS script or a condor_config", metavar="FILE"),),
     ),
     Subcommand(
         "status",

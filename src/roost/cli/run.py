@@ -11,7 +11,7 @@ from roost.client.connection import Connection
 from roost.condor.limits import MAX_FILE_BYTES
 from roost.errors import InputError
 
-_COMMENTS = r"(?:\s++|(?:#|//).*+)*+"
+_COMMENTS = r"(?:\s++|#.*+|//.*+)*+"
 # Signs of what a file is, strongest first: in its text, or in its name.
 SIGNS = (
     ("condor", r"\A#!.*condor_submit", ()),

@@ -6,6 +6,7 @@ scope has been read, so a node may be named above its definition; among themselv
 
 from __future__ import annotations
 
+import gc
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -29,15 +30,17 @@ from roost.condor.submit.keys import REFUSED
 from roost.errors import InputError, quote
 
 ALL_NODES = "ALL_NODES"
+_SPLIT_IT = "make some of it a SUBDAG"
 _NOT_FOR_FINAL = ("RETRY", "ABORT_DAG_ON", "PRIORITY", "CATEGORY", "DONE")
 
 
 def read_dag(paths: list[str], *, use_dag_dir: bool = False) -> Dag:
     """Several files make one DAG, in which each node's name begins with the number of its file."""
     reading = Reading()
-    for number, path in enumerate(paths):
-        folder, name = os.path.split(path) if use_dag_dir else ("", path)
-        Scope(reading, f"{number}." if paths[1:] else "", folder, is_splice=False).read(name)
+    with _without_collections():
+        for number, path in enumerate(paths):
+            folder, name = os.path.split(path) if use_dag_dir else ("", path)
+            Scope(reading, f"{number}." if paths[1:] else "", folder, is_splice=False).read(name)
     dag = reading.dag
     if not dag.nodes:
         raise InputError("this DAG has no nodes", where=paths[0], fix="write a line such as: JOB first first.sub")
@@ -48,28 +51,44 @@ def read_dag(paths: list[str], *, use_dag_dir: bool = False) -> Dag:
     return dag
 
 
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Nearly all that is made here is kept, so to search it for garbage would only double the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class Reading:
     """The graph so far, and how much of each limit it has used."""
 
     def __init__(self) -> None:
         self.dag = Dag()
         self._open: list[str] = []
+        self._seen: dict[str, tuple[str, str]] = {}  # A path's real path and text. One file may be spliced often.
         self._files = self._characters = self._lines = self._mentions = 0
 
     @contextmanager
     def opened(self, path: str) -> Iterator[Statements]:
-        if (real := os.path.realpath(path)) in self._open:
-            raise InputError(f"{quote(path)} includes or splices itself")
+        if path not in self._seen:
+            self._seen[path] = os.path.realpath(path), read_file(os.path.join(".", path) if path == "-" else path)
+        real, text = self._seen[path]
+        if real in self._open:
+            raise InputError(f"{quote(path)} includes or splices itself", fix="take this line out")
         self._files += 1
         if len(self._open) >= MAX_INCLUDE_DEPTH or self._files > MAX_INCLUDES:
             limits = f"{MAX_INCLUDE_DEPTH} levels and {MAX_INCLUDES:,} files"
-            raise InputError(f"there are too many includes and splices: the limits are {limits}")
-        lines = Statements(read_file(os.path.join(".", path) if path == "-" else path), path)
+            raise InputError(f"there are too many includes and splices: the limits are {limits}", fix=_SPLIT_IT)
+        lines = Statements(text, path)
         self._characters += lines.characters
         self._lines += lines.count
         if self._characters > MAX_FILE_BYTES or self._lines > MAX_LINES:
             limits = f"{MAX_FILE_BYTES >> 20} MB or {MAX_LINES:,} lines"
-            raise InputError(f"with its includes and splices, the DAG has more than {limits}")
+            raise InputError(f"with its includes and splices, the DAG has more than {limits}", fix=_SPLIT_IT)
         self._open.append(real)
         yield lines
         self._open.pop()
@@ -78,7 +97,7 @@ class Reading:
         self._mentions += nodes
         if self._mentions > MAX_DAG_MENTIONS:
             cause = f"the DAG's lines name nodes more than {MAX_DAG_MENTIONS:,} times, with ALL_NODES and splices"
-            raise InputError(cause, fix="make some of it a SUBDAG")
+            raise InputError(cause, fix=_SPLIT_IT)
 
 
 class Scope:
@@ -99,7 +118,7 @@ class Scope:
         self._later.reverse()
         while self._later:
             keyword, words, where = self._later.pop()
-            with _at(where, keyword):
+            with _at(where, keyword, words):
                 self._about_nodes(plain(keyword.name), words, where)
                 words.finish()
         for node in [*self._own, *filter(None, [self._dag.final])] if self._descriptions else ():
@@ -114,8 +133,8 @@ class Scope:
                 if keyword is None:
                     fix = _guess(plain(first), list(BY_NAME)) or "docs/reference/htcondor.md lists the commands"
                     raise InputError(f"{quote(first)} is not a DAG command", where=lines.where, fix=fix)
-                with _at(lines.where, keyword):
-                    self._statement(keyword, Words("".join(rest)), lines)
+                with _at(lines.where, keyword, words := Words("".join(rest))):
+                    self._statement(keyword, words, lines)
 
     def _statement(self, keyword: Keyword, words: Words, lines: Statements) -> None:
         name = plain(keyword.name)
@@ -166,7 +185,7 @@ class Scope:
         if kind == "SUBDAG":
             words.choice("EXTERNAL")
         if len(dag.nodes) >= MAX_DAG_NODES:
-            raise InputError(f"the DAG has more than {MAX_DAG_NODES:,} nodes", fix="make some of it a SUBDAG")
+            raise InputError(f"the DAG has more than {MAX_DAG_NODES:,} nodes", fix=_SPLIT_IT)
         name, source = self._prefix + self._new_name(words), words.take("the file")
         node = Node(len(dag.nodes), name, source, self._folder, lines.where, is_subdag=kind == "SUBDAG")
         if not node.is_subdag and (inline := _inline(source, lines)):
@@ -251,12 +270,12 @@ class Scope:
 
 
 @contextmanager
-def _at(where: str, keyword: Keyword) -> Iterator[None]:
+def _at(where: str, keyword: Keyword, words: Words) -> Iterator[None]:
     try:
         yield
     except InputError as error:
         if not error.where:
-            error.where, error.fix = where, error.fix or f"write {keyword.name} {keyword.takes}"
+            error.where, error.fix = where, error.fix or words.advice or f"write {keyword.name} {keyword.takes}"
         raise
 
 

@@ -8,10 +8,12 @@ from typing import NamedTuple
 from roost.condor.flags import ABSENT, DIFFERENT, SUPPORTED, read_integer
 from roost.condor.language.lines import BLANKS, Lines
 from roost.condor.submit.keys import REFUSED
+from roost.condor.submit.values import pasted
 from roost.errors import InputError, quote
 
 _QUOTED = r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'"""
-_WORD = re.compile(rf"""[ \t]*+((?:[^ \t"']++|{_QUOTED})*+)""")
+# Without the last alternative, which never matches, Python before 3.11.5 would take an unclosed quote into the word.
+_WORD = re.compile(rf"""[ \t]*+((?:[^ \t"']++|{_QUOTED}|(?!))*+)""")
 _VARIABLE = re.compile(r"""[ \t]*+([^ \t="']++)[ \t]*+=""")
 
 
@@ -111,6 +113,11 @@ class Words:
     def __bool__(self) -> bool:
         return self._at < len(self._line)
 
+    @property
+    def advice(self) -> str:
+        """On characters that came with pasting."""
+        return "" if self._line.isascii() else pasted(self._line)
+
     def take(self, what: str) -> str:
         found = _WORD.match(self._line, self._at)
         assert found
@@ -144,6 +151,8 @@ class Words:
         if not (found := _VARIABLE.match(self._line, self._at)):
             raise InputError(f'expected NAME="VALUE", not {quote(self.rest("a variable"))}')
         self._at = found.end()
+        if self._line[self._at : self._at + 2].lstrip().startswith(("\u201c", "\u2018")):
+            raise InputError(f"the value of {quote(found[1])} is not in plain quotes")
         return found[1], self.take(f"the value of {quote(found[1])}")
 
     def rest(self, what: str) -> str:
