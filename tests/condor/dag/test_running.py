@@ -161,3 +161,24 @@ def test_a_node_that_cannot_be_submitted_fails_with_its_line_and_a_script_may_de
     assert condor.run_dag("CONFIG settings\nJOB A bad.sub\nSCRIPT DEFER 9 0 DEBUG said ALL PRE A once.sh\n") == 1
     assert "A: it could not be submitted: bad.sub:2:" in sh.read("flow.dag.dagman.out")
     assert sh.read("said").count("try\n") == 2
+
+
+@pytest.mark.heavy
+def test_two_files_in_their_own_folders_from_a_joined_node(shared_pool, shell_on):
+    sh = shell_on(shared_pool, "n2")
+    for folder in "ab":
+        sh.write(
+            f"{folder}/env.sub", "executable = /usr/bin/printenv\narguments = GOT SET\ngetenv = true\noutput = out\n"
+        )
+        sh.write(f"{folder}/f.dag", "JOB A env.sub\nENV GET GOT\nENV SET SET=it's $2\n")
+    sh("GOT=1 condor_submit_dag -UseDagDir a/f.dag b/f.dag; condor_wait a/f.dag.dagman.log")
+    assert sh.read("a/out") == sh.read("b/out") == "1\nit's $2\n"
+
+
+@pytest.mark.heavy
+def test_a_subdag_that_is_retried_carries_on_from_its_rescue_file(sh, condor, steps):
+    sh.write("once.sub", "shell = test -e tried || { touch tried; exit 1; }\nqueue\n")
+    sh.write("inner.dag", "JOB A step.sub\nJOB B once.sub\nPARENT A CHILD B\n")
+    assert condor.run_dag("SUBDAG EXTERNAL I inner.dag\nRETRY I 1\n", "-force") == 0
+    assert steps.trace == ["A"]
+    assert (sh.folder / "inner.dag.rescue001").exists()

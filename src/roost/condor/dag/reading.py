@@ -53,7 +53,7 @@ def read_dag(paths: list[str], *, use_dag_dir: bool = False) -> Dag:
 
 @contextmanager
 def _without_collections() -> Iterator[None]:
-    """Nearly all that is made here is kept, so to search it for garbage would only double the time."""
+    """Nearly all that is made here is kept, so to search it for garbage would only cost time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
