@@ -140,7 +140,7 @@ class Family:
     def members(self):
         return [] if self.childless else [1]
 
-    def start(self, task_id, launch, **_):
+    def start(self, task_id, launch, box, **_):
         if self._world.happens("fault: a program cannot be started", 0.02):
             raise TroubleError(self._world.random.choice(["execute", "execute", "node"]), 13, "no")
         self._program = Program(self._keeper, task_id, launch)

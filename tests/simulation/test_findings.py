@@ -1,14 +1,18 @@
 """Bugs that a seed or a review for the simulation brought to light, each cut down to its few steps."""
 
+from pathlib import Path
+
 import pytest
 
-from roost.core import actions, leases, lifecycle
+from roost.core import actions, attempts, leases, lifecycle
 from roost.core.description import Dependency
 from roost.core.effects import DropSpooled
+from roost.core.job import Hold
 from roost.core.reports import Offer
 from roost.protocol.launch import Outputs
 from roost.protocol.link import Deliver, Delivered, Welcome
 from roost.server.links import Links
+from roost.server.spool import Spool
 from roost.worker.dispatch import Dispatcher
 from tests.simulation.world import World
 from tests.support.core import expr, offer
@@ -103,3 +107,17 @@ def test_a_job_whose_first_node_never_began_does_not_end_by_another_nodes_limit(
     core.end(cluster, rank=1, cause="walltime")
     core.end(cluster, rank=0, cause="recalled")
     assert (core.story(cluster), core.job(cluster).attempts) == (["Submitted"], 2)
+
+
+def test_a_crash_leaves_no_archive_of_a_job_that_was_held_as_its_outputs_arrived(core, tmp_path):
+    cluster, spool = core.run(), Spool(str(tmp_path))
+    job = core.job(cluster)
+    archive = Path(spool.outputs(job.task(0)))
+    archive.touch()
+    core.end(cluster, uploaded=True)
+    lifecycle.hold(core.step, job, Hold("by hand", 1))
+    spool.tidy(core.pool)
+    assert archive.exists()
+    attempts.on_delivered(core.step, "n1", job.task(0), None)
+    spool.tidy(core.pool)
+    assert job.attempt and not archive.exists()

@@ -37,9 +37,9 @@ class Spool:
         for submission in pool.submissions.values():
             for job in submission.jobs.values():
                 wanted.add(self.checkpoint(submission.cluster, job.index))
-                wanted.update(
-                    self.outputs(job.task(rank)) for rank in range(len(job.attempt.shares) if job.attempt else 0)
-                )
+                for rank, share in enumerate(job.attempt.shares if job.attempt else ()):
+                    if share.live or share.spooled:
+                        wanted.add(self.outputs(job.task(rank)))
         for path in {f"{self._folder}/{name}" for name in os.listdir(self._folder)} - wanted:
             self.drop(path)
 
