@@ -139,6 +139,5 @@ def test_a_job_that_is_not_rerunnable_runs_once_even_if_its_start_was_never_repo
         nursery.resume()
         jobs.begun("precious")
         node.reboot()
-    jobs.reaches("precious", 3)
+    jobs.reaches("precious", 5)
     assert len(jobs.runs("precious")) == 1
-    until(lambda: not list(node.home.glob("run/once-*")), "the note to go")

@@ -32,7 +32,6 @@ from roost.worker.gpus import Gpus
 from roost.worker.health import UNCHECKED, Health
 from roost.worker.identity import remove_keeper_folder
 from roost.worker.machine import has_policy, make_offer
-from roost.worker.once import OnceOnly
 from roost.worker.peers import NurseryHandle, Peer, kill_keeper
 from roost.worker.pressure import Pressure
 from roost.worker.processes import allow_many_descriptors, kill_marked
@@ -77,7 +76,6 @@ class Worker:
         self._readings = Readings()
         self._scripts = Scripts(settings)
         self._pressure = Pressure()
-        self._once = OnceOnly(home.run)
         self._nursery = NurseryHandle(home)
         allow_many_descriptors()  # After that, so that jobs do not inherit it.
         self._server: Peer[ToWorker] | None = None
@@ -117,8 +115,6 @@ class Worker:
             kill_keeper(keeper_socket(self._home, name))
         await self._until(lambda: not self._unheard and self._health.ailment != UNCHECKED, FIRST_CHECKUP_WITHIN_S)
         await self._until(lambda: self._runtimes.tried, FIRST_CHECKUP_WITHIN_S)
-        for task in self._once.tasks:
-            self._node.on_remembered(task, time.time())
         self._spawn(self._stay_linked())
         await self._down.wait()
         await self._leave()
@@ -273,7 +269,6 @@ class Worker:
 
     def _on_server(self, messages: list[ToWorker]) -> None:
         welcome = self._node.welcome
-        self._once.note(messages)
         self._node.on_server(messages, time.monotonic(), time.time())
         self._act()
         if self._node.welcome is not welcome:

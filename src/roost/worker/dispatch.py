@@ -244,10 +244,6 @@ class Dispatcher:
         else:
             self.out.declined.append(dial.ticket)
 
-    def on_remembered(self, task: TaskId, wall_time: float) -> None:
-        """An earlier worker took this task. If no keeper has it, it may have run, and is lost."""
-        self.tasks.setdefault(task, TaskRecord(None, ended=Ended(task, wall_time, "interrupted")))
-
     def _disown(self, task: TaskId, wall_time: float) -> None:
         ended = Ended(task, wall_time, "recalled")
         self.tasks[task] = TaskRecord(None, ended=ended)
