@@ -75,6 +75,7 @@ def test_an_interrupt_stops_the_calls(pool):
     assert "interrupted" in str(call.exception(0))
 
 
+@pytest.mark.heavy
 def test_calls_and_modules_reach_a_node_that_shares_no_disk(new_pool, tmp_path, monkeypatch):
     pool = new_pool().up("head", "--no-worker", "--listen", "127.0.0.1:0")
     pool.home("far").mkdir()

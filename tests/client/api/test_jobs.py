@@ -139,7 +139,9 @@ def test_threads_share_a_pool_and_one_wait_holds_up_no_other(pool):
         assert blocked.result().ok
 
 
-def test_a_million_jobs_have_no_objects(pool):
+def test_a_million_jobs_have_no_objects(new_pool, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pool = roost.connect(new_pool().up().home())  # In the shared pool, every later search of history would meet them.
     tracemalloc.start()
     try:
         batch = pool.sweep(["true"], range(1_000_000), held=True)
