@@ -22,7 +22,7 @@ def pool_of(worker, *, head=None):
 
 def reason(core, cluster, index=0):
     waiting = why_waiting(core.scheduler, core.pool.find(cluster, index), core.now)
-    return waiting and waiting[1]
+    return waiting and waiting.text
 
 
 @pytest.mark.parametrize(

@@ -107,4 +107,5 @@ class Core:
         return [type(it).__name__ for it in self.notes if (it.cluster, it.index) == (cluster, index)]
 
     def why(self, cluster, index=0):
-        return why_waiting(self.scheduler, self.job(cluster, index), self.now)
+        reason = why_waiting(self.scheduler, self.job(cluster, index), self.now)
+        return reason and (reason.kind, reason.text)

@@ -157,6 +157,15 @@ SUBCOMMANDS = (
         (Option("file", "a submit file, a DAG, a PBS script or a condor_config", metavar="FILE"),),
     ),
     Subcommand(
+        "why",
+        "why:why",
+        "Say why a job waits, is held or failed, and what to do.",
+        (
+            Option("job", "a job, a batch or a DAG, such as 12, 12.3, 12.head or '12[3]'", metavar="JOB"),
+            Option("--json", "print JSON, for programs", action="store_true"),
+        ),
+    ),
+    Subcommand(
         "status",
         "status:status",
         "Show the server, the machines and the queue.",

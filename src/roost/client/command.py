@@ -58,6 +58,12 @@ def hint(text: str) -> None:
         print(text, file=sys.stderr)
 
 
+def search_paths() -> dict[str, object]:
+    """For a description: where this shell finds things, so that a job that cannot find them can be told so."""
+    others = {name: os.environ[name] for name in ("LD_LIBRARY_PATH", "PYTHONPATH") if os.environ.get(name)}
+    return {"path": os.environ.get("PATH", ""), **({"search_paths": others} if others else {})}
+
+
 def read_text(path: str, limit_bytes: int) -> str:
     """A user's text file, or standard input for "-", as if it had been saved without a byte-order mark or CRLF."""
     if path == "-":

@@ -51,6 +51,7 @@ class Description(Struct, omit_defaults=True, forbid_unknown_fields=True):
     parts: list[Part] = []  # Empty means one job, with index 0.
     script: str | None = None  # The program itself, if it was copied at submission.
     path: str = ""  # The submitter's PATH, kept for diagnosis.
+    search_paths: dict[str, str] = {}  # Likewise their LD_LIBRARY_PATH and PYTHONPATH.
     manager: Natural | None = None  # A cluster of the same owner's. Removing a job of it removes these.
     max_running: Count | None = None
     max_materialize: Count | None = None  # At most this many of the jobs are in the queue at once; the rest come later.

@@ -306,6 +306,15 @@ class Job(Struct, omit_defaults=True, eq=False):
         last = self.last
         return self.outcome == "completed" and last is not None and last.cause == "exited" and last.exit_code == 0
 
+    @property
+    def failure(self) -> str | None:
+        """For a job that has ended and not succeeded: a text that is equal for those that failed in the same way."""
+        if self.outcome is None or self.succeeded:
+            return None
+        if self.outcome == "removed" or self.last is None:
+            return f"removed {(self.remove_reason or '')[:100]!a}"
+        return f"{self.last.cause} {self.last.exit_code} {self.last.signal}"
+
     def task(self, rank: int) -> TaskId:
         return (self.submission.cluster, self.index, self.attempts, rank)
 

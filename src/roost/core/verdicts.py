@@ -164,6 +164,11 @@ def _larger_memory(ad: JobAd) -> int | None:
     return min((int(size) for size in sizes if size > (ad.number("RequestMemory") or 0)), default=None)
 
 
+def enough_memory_mb(used_mb: int) -> int:
+    """For a job that was stopped at this much, and so before its peak."""
+    return -(-used_mb * 3 // 2 // MEMORY_STEP_MB) * MEMORY_STEP_MB
+
+
 def _hold_for_memory(ad: JobAd, end: Ended, asked_mb: int) -> Hold | None:
     """None if it has passed a limit that ends it."""
     used_mb, label = -(-end.usage.memory_kb // 1024), ad.job.label
@@ -173,8 +178,7 @@ def _hold_for_memory(ad: JobAd, end: Ended, asked_mb: int) -> Hold | None:
         return None
     else:
         cause = f"Its node was running out of memory, and the job used {used_mb} MB where {asked_mb} MB were booked"
-    enough_mb = -(-used_mb * 3 // 2 // MEMORY_STEP_MB) * MEMORY_STEP_MB  # It was stopped before its peak.
-    fix = f"condor_qedit {label} RequestMemory {enough_mb} && condor_release {label}"
+    fix = f"condor_qedit {label} RequestMemory {enough_memory_mb(used_mb)} && condor_release {label}"
     return Hold(f"{cause}. To give it more, run: {fix}", HoldCode.MEMORY, 102)
 
 

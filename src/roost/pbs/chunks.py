@@ -37,6 +37,13 @@ def named(names: list[str]) -> str:
     )
 
 
+def words_for(names: list[str]) -> str:
+    """The `ClauseWords` for `named`. Whoever asks for a node by a word never sees the clause that this becomes."""
+    words = (literal(f'the node name or property "{name}"') for name in names)
+    entries = [f"[Clause = {named([name])}; Words = {text}]" for name, text in zip(names, words, strict=True)]
+    return "{" + ", ".join(entries) + "}" if entries else ""
+
+
 def parse_nodes(text: str) -> list[Chunk]:
     chunks = []
     for fields in _split(text, "nodes=2:ppn=4, or nodes=n1:ppn=2+n2"):

@@ -13,7 +13,7 @@ import re
 
 from roost.errors import InputError, quote
 from roost.pbs import units
-from roost.pbs.chunks import Chunk, named, parse_nodes, parse_select
+from roost.pbs.chunks import Chunk, named, parse_nodes, parse_select, words_for
 from roost.pbs.fields import expression
 from roost.pbs.options import ABSENT, DIFFERENT, NO_MEANING, SUPPORTED
 
@@ -181,7 +181,7 @@ def attributes(items: Items) -> Attributes:
         ad["Exclusive"] = True
     names = [word for name in ("host", "feature", "neednodes") for word in items.get(name, "").split(":")]
     if names := [word for word in names if word and not word.isdigit() and "=" not in word]:
-        ad["Requirements"] = expression(named(names))
+        ad |= {"Requirements": expression(named(names)), "ClauseWords": expression(words_for(names))}
     return ad
 
 
@@ -239,6 +239,7 @@ def _shape(items: Items) -> Attributes:
             "Gpus": chunk.gpus if "RequestGpus" in ad else f"(RequestGpus + {count - 1}) / {count}",
             "Tasks": chunk.tasks,
             "Requirements": named(chunk.names),
+            "ClauseWords": words_for(chunk.names),
         }
         return "[" + "; ".join(f"{name} = {value}" for name, value in fields.items() if value) + "]"
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import sys
 
-from roost.client.command import hint
+from roost.client.command import hint, search_paths
 from roost.core.words import join_environment
 from roost.errors import InputError, RefusedError, quote
 from roost.pbs import refusals, resources, units, variables
@@ -66,7 +66,7 @@ class Submission:
         ad = {**EVERY_JOB, "Cmd": label, "JobName": name, "PbsSubmitArguments": " ".join(arguments)}
         ad |= resources.chosen(wishes.items()) | wishes.attributes() | self._queue()
         ad |= self._surroundings(ad)
-        description: dict[str, Any] = {"ad": ad, "path": os.environ.get("PATH", ""), **self._indices(ad)}
+        description: dict[str, Any] = {"ad": ad, **search_paths(), **self._indices(ad)}
         if not self.interactive or "x" in given:
             description["script"] = script
         self.request: dict[str, Any] = {"description": description, "must_fit": True, **self._order()}

@@ -182,6 +182,19 @@ class ReceiveStream(Message):
     path: str
 
 
+class SendTail(Message):
+    """Send one line of JSON: the end of this file as `text`, or else an `error`."""
+
+    path: str
+    most_bytes: int
+
+
+class Locate(Message):
+    """Send one line of JSON: as `path`, the first file that any of these glob patterns matches, or null."""
+
+    patterns: list[str]
+
+
 class Attend(Message):
     """Serve the command at the other end, which wants something of a running task."""
 
@@ -189,12 +202,15 @@ class Attend(Message):
     wish: dict[str, Any]
 
 
+Purpose = SendInputs | ReceiveStream | SendTail | Locate | Attend
+
+
 class Dial(Message):
     """Open a connection with the request `Answer`. The server joins it to the one that is waiting."""
 
     ticket: str
     owner: str
-    purpose: SendInputs | ReceiveStream | Attend
+    purpose: Purpose
 
 
 FromWorker = Hello | Reoffer | Heartbeat | Started | Measured | Ended | Delivered | Listed | LogWritten | Goodbye

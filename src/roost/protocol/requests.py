@@ -171,6 +171,28 @@ class Explain(Request):
     limit: Count = 100
 
 
+class Why(Request):
+    """Explain a job, or with no index a whole submission, whether in the queue or in history.
+
+    Gives `id`, in the job's dialect; `state` ("waiting", "running", "suspended", "held", "succeeded", "failed" or
+    "removed"); `kind` (for a waiting job its `WaitingFor`, for several jobs "batch", and else the state); `cause`, a
+    sentence; `evidence`, more of them; `next`, a list of `purpose` and `command`; `starts_at`, an estimate or null;
+    and `stderr`: null, or for the owner and managers its `node`, `path` and last `lines`. For a batch, or a job that
+    manages others, `counts` has those jobs by state, and `groups` has such an answer for one job of each cause, with
+    the number of `jobs` that it stands for.
+    """
+
+    cluster: Natural
+    index: Natural | None = None
+
+
+class Rehearse(Request):
+    """Refuse as `Submit` would, or else give its `hints`. Nothing is changed."""
+
+    description: Description
+    must_fit: bool = False
+
+
 class Slots(Request):
     """A row for each slot, as `Jobs` gives for jobs. Nodes that are down have none."""
 
@@ -321,5 +343,5 @@ class Download(Request):
 AnyRequest = (
     Info | Reserve | Submit | Jobs | Batches | Act | Wait | Explain | Slots | Nodes | Queues | Configure | Invite
     | Access | Revoke | Leave | Backup | Link | Attach | Answer | FetchInputs | StreamOutput | Upload | Download
-    | Retry | Follow | Accounts | Usage | Adjust
+    | Retry | Follow | Accounts | Usage | Adjust | Why | Rehearse
 )  # fmt: skip

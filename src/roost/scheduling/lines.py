@@ -146,7 +146,7 @@ class Lines:
                 start += 1
                 continue
             ordinals = range(start, min(stop, submission.template.layer_of(start).stop))
-            for group in self._alike(submission, ordinals):
+            for group in self.alike(submission, ordinals):
                 yield self._enter(submission.newborn(group[0]), iter(group[1:]), now).line if group else None
             start = ordinals.stop
 
@@ -200,7 +200,7 @@ class Lines:
             return self.all[key]
         return Line(key, self._spare_shapes.pop(key) if key in self._spare_shapes else Shape(ad, reached), job)
 
-    def _alike(self, submission: Submission, ordinals: range) -> Iterator[Sequence[int]]:
+    def alike(self, submission: Submission, ordinals: range) -> Iterator[Sequence[int]]:
         """Split jobs of one layer into groups that agree on all that scheduling reads of their template.
 
         An empty group only marks a place to pause.

@@ -15,7 +15,7 @@ from roost.core.job import HoldKind, Job, Status, Submission
 from roost.core.pool import Caller, Step
 from roost.errors import RefusedError
 from roost.protocol import requests
-from roost.scheduling import explanation
+from roost.scheduling import explanation, mismatch
 from roost.server.engine import Engine
 from roost.server.selecting import Selector
 from roost.server.views import expression
@@ -29,7 +29,7 @@ async def submit(engine: Engine, caller: Caller, request: requests.Submit) -> di
     rights.check_may_submit(engine.pool, caller)
     await engine.neighbours.introduce(caller.user)
     history, logged = engine.store.history, engine.store.outbox.last_id
-    hints = []
+    hints: list[str] = []
     cluster = history.cluster_with_key(request.key)
     submission = None if cluster is None else history.submission(cluster)
     if submission is None:
@@ -41,15 +41,12 @@ async def submit(engine: Engine, caller: Caller, request: requests.Submit) -> di
         submission = admission.prepare(step, caller, request.key, request.description, request.cluster)
         submission.progress.expected = request.expect
         first = submission.newborn(0)
-        if request.must_fit and (reason := explanation.why_infeasible(engine.scheduler, first, step.now)):
-            raise RefusedError("infeasible", reason)
+        if request.must_fit and (reason := mismatch.why_infeasible(engine.scheduler, first, step.now)):
+            raise RefusedError("infeasible", reason.text)
         admission.on_submitted(step, caller, submission, request.after, request.before, history.past)
         engine.commit()
-        if submission.in_queue(0) and submission.statuses[0] == Status.IDLE:
-            waiting = explanation.why_waiting(engine.scheduler, submission.job(0), step.now)
-            hints += (
-                [f"Job {first.label} will wait. {waiting[1]}"] if waiting and waiting[0] in ("match", "queue") else []
-            )
+        if submission.counts[Status.IDLE] or submission.counts[Status.HELD]:
+            hints += filter(None, [explanation.forewarning(engine.scheduler, submission, step.now)])
     else:
         logged = 0
     while submission.cluster in engine.pool.overdue:

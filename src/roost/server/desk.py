@@ -16,7 +16,7 @@ from roost.core.pool import Caller
 from roost.errors import RefusedError
 from roost.protocol import requests, version_gap
 from roost.protocol.limits import MAX_REQUEST_BYTES
-from roost.server import access, accounting, acting, backups, queries, retrying, standstill, workers
+from roost.server import access, accounting, acting, backups, queries, retrying, standstill, why, workers
 from roost.server.crowd import Crowd
 from roost.server.engine import Engine
 from roost.server.following import Following
@@ -48,7 +48,7 @@ _LISTINGS: dict[type, Callable[[Engine, Caller, Any, Result], Rows]] = {
     requests.Usage: accounting.usage,
 }
 # These stay for as long as the caller likes. A running task's own connections are bounded by the tasks.
-_LASTING = {requests.Wait, requests.Follow, requests.Attach, *_LISTINGS}
+_LASTING = {requests.Wait, requests.Why, requests.Follow, requests.Attach, *_LISTINGS}
 
 
 class Desk:
@@ -58,7 +58,7 @@ class Desk:
         self._engine = engine
         self._acts: dict[tuple[str, str], asyncio.Task[Result]] = {}
         self._crowd = Crowd()
-        streams = Streams(engine)
+        self._streams = streams = Streams(engine)
         self._takeovers: dict[type, Callable[[Peer, Any], Awaitable[None]]] = {
             requests.Link: self._link,
             requests.Backup: partial(backups.keep_still, engine),
@@ -139,6 +139,10 @@ class Desk:
             case requests.Follow():
                 following = Following(engine, caller, request)
                 result = await peer.unless_it_leaves(following.run(partial(self._send_rows, peer)))
+            case requests.Why():
+                result = await peer.unless_it_leaves(why.Inquiry(engine, self._streams, caller).answer(request))
+            case requests.Rehearse():
+                result = why.rehearse(engine, caller, request)
             case requests.Configure():
                 self._configure(caller, request)
             case requests.Adjust():

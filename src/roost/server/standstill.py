@@ -27,7 +27,7 @@ PROBE_EVERY_S = 1.0
 # The requests that need nothing stored, beside the listings.
 HARMLESS = (
     requests.Info, requests.Wait, requests.Access, requests.Backup, requests.Link, requests.Attach, requests.Answer,
-    requests.FetchInputs, requests.StreamOutput, requests.Download, requests.Follow,
+    requests.FetchInputs, requests.StreamOutput, requests.Download, requests.Follow, requests.Why, requests.Rehearse,
 )  # fmt: skip
 
 _TROUBLE = "ROOST_STANDSTILL"

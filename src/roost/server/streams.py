@@ -7,8 +7,10 @@ server pours each connection into the other.
 import asyncio
 import os
 import secrets
+from typing import Any
 
 from roost.core import attempts, hosting, rights
+from roost.core.codec import Decoder
 from roost.core.job import Job
 from roost.core.reports import TaskId
 from roost.errors import RefusedError
@@ -18,6 +20,9 @@ from roost.server.engine import Engine
 from roost.server.peer import Peer
 
 ANSWER_S = 30
+QUESTION_S = 10
+
+_read_answer = Decoder[dict[str, Any]](dict[str, Any])
 
 
 class Streams:
@@ -105,25 +110,42 @@ class Streams:
             raise RefusedError("wrong_state", "that attempt is over")
         return job
 
+    async def ask(self, node: str, account: str, question: link.SendTail | link.Locate) -> dict[str, Any]:
+        """Put a question to the file helper of an account."""
+        helper, over = await self._dial(node, account, question, QUESTION_S)
+        try:
+            helper.post({"ok": {}})
+            return _read_answer(await asyncio.wait_for(helper.reader.readline(), QUESTION_S))
+        except (OSError, ValueError):
+            raise RefusedError("unreachable_node", f"{node} gave no answer", subject=node) from None
+        finally:
+            over.set()
+
+    async def _dial(
+        self, node: str, account: str, purpose: link.Purpose, patience_s: float
+    ) -> tuple[Peer, asyncio.Event]:
+        """The connection is ours until the event is set."""
+        links, ticket = self._engine.links, secrets.token_hex(16)
+        waiting: asyncio.Future[tuple[Peer, asyncio.Event]] = asyncio.get_running_loop().create_future()
+        self._tickets[ticket] = (node, waiting)
+        links.post(node, link.Dial(ticket, account, purpose))
+        self._engine.step()  # It leaves with the next commit.
+        try:
+            return await asyncio.wait_for(waiting, patience_s if node in links else 0)
+        except TimeoutError:
+            raise RefusedError("unreachable_node", f"{node} does not answer", subject=node) from None
+        finally:
+            del self._tickets[ticket]
+
     async def _join(
         self,
         peer: Peer,
         node: str,
         job: Job,
-        purpose: link.SendInputs | link.ReceiveStream | link.Attend,
+        purpose: link.Purpose,
         ok: object = None,
     ) -> None:
-        links, ticket = self._engine.links, secrets.token_hex(16)
-        waiting: asyncio.Future[tuple[Peer, asyncio.Event]] = asyncio.get_running_loop().create_future()
-        self._tickets[ticket] = (node, waiting)
-        links.post(node, link.Dial(ticket, job.submission.origin.owner, purpose))
-        self._engine.step()  # It leaves with the next commit.
-        try:
-            other, over = await asyncio.wait_for(waiting, ANSWER_S if node in links else 0)
-        except TimeoutError:
-            raise RefusedError("unreachable_node", f"{node} does not answer", subject=node) from None
-        finally:
-            del self._tickets[ticket]
+        other, over = await self._dial(node, job.submission.origin.owner, purpose, ANSWER_S)
         try:
             peer.post({"ok": ok or {}})
             other.post({"ok": {}})

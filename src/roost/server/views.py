@@ -16,6 +16,7 @@ from roost.core.pool import Caller
 from roost.errors import RefusedError
 from roost.protocol.limits import MAX_ROW_STEPS
 from roost.scheduling.explanation import why_waiting
+from roost.scheduling.reasons import Reason
 from roost.server.engine import Engine
 
 MEASURED_WITHIN_S = 20  # Keepers report on a running task more often than this.
@@ -40,7 +41,7 @@ class JobView:
         self._engine = engine
         self._caller = caller
         self._ad = JobAd(job)
-        self._why: tuple[str, str] | None = None
+        self._why: Reason | None = None
 
     def lookup(self, name: str) -> Value | Expr | None:
         job, pool = self._ad.job, self._engine.pool
@@ -53,7 +54,9 @@ class JobView:
                 return min(elapsed_s, measured_s + MEASURED_WITHIN_S) if measured_s else elapsed_s
             case "waitingfor" | "waitreason":
                 self._why = self._why or why_waiting(self._engine.scheduler, job, time.time())
-                return self._why[name == "waitreason"] if self._why else None
+                if self._why is None:
+                    return None
+                return self._why.text if name == "waitreason" else self._why.kind
             case "dependson":
                 return [self._entry(it) for it in job.submission.progress.waits_on if not it.met] or None
             case "dependents":

@@ -93,6 +93,19 @@ class History:
         figures = "status, sum(jobs), min(ordinal), max(ordinal + jobs - 1)"
         return self._query(f"SELECT {figures} FROM history WHERE {where} GROUP BY 1", values).fetchall()
 
+    def failures(self, cluster: int) -> Iterator[list[tuple[str, int, int]]]:
+        """Page by page, each `Job.failure` with the number of its jobs and the lowest ordinal."""
+        rows = "SELECT ordinal, failure, jobs FROM history INDEXED BY failures"
+        rows += f" WHERE cluster = ? AND ordinal > ? AND failure IS NOT NULL ORDER BY ordinal LIMIT {10 * _PAGE}"
+        query, after = f"SELECT failure, sum(jobs), min(ordinal), max(ordinal) FROM ({rows}) GROUP BY 1", -1
+        while page := self._query(query, (cluster, after)).fetchall():
+            after = max(row[3] for row in page)
+            yield [row[:3] for row in page]
+
+    def managed_by(self, cluster: int) -> list[int]:
+        """The clusters that name this one as their manager, in the queue or not."""
+        return [it for (it,) in self._query("SELECT cluster FROM submissions WHERE manager = ?", (cluster,))]
+
     def clusters(self, lingering_at: float | None) -> set[int]:
         if lingering_at is None:
             return {cluster for (cluster,) in self._query("SELECT cluster FROM progress")}

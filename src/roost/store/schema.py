@@ -18,7 +18,8 @@ CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL);
 CREATE TABLE nodes (name TEXT PRIMARY KEY, record BLOB NOT NULL);
 
 -- A submission's origin is large and written once. Its progress is small and written often.
-CREATE TABLE submissions (cluster INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, origin BLOB NOT NULL);
+CREATE TABLE submissions (cluster INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, manager INTEGER, origin BLOB NOT NULL);
+CREATE INDEX managed ON submissions (manager) WHERE manager IS NOT NULL;
 CREATE TABLE progress (cluster INTEGER PRIMARY KEY, ended_at REAL, record BLOB NOT NULL);
 CREATE INDEX progress_by_end ON progress (ended_at);
 
@@ -37,9 +38,11 @@ CREATE TABLE history (
     status INTEGER NOT NULL,
     queue TEXT NOT NULL,
     lingers_until REAL,
+    failure TEXT,
     record BLOB NOT NULL
 );
 CREATE UNIQUE INDEX history_by_id ON history (cluster, ordinal);
+CREATE INDEX failures ON history (cluster, ordinal, failure, jobs) WHERE failure IS NOT NULL;
 CREATE INDEX lingering ON history (lingers_until) WHERE lingers_until IS NOT NULL;
 
 CREATE TABLE accounts (key BLOB PRIMARY KEY, record BLOB NOT NULL);

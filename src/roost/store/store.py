@@ -129,14 +129,15 @@ def _changes(step: Step) -> Iterator[tuple[str, list[tuple[object, ...]]]]:
         else:
             yield "DELETE FROM nodes WHERE name = ?", [(name,)]
     for new in step.new_submissions:
-        yield "INSERT INTO submissions VALUES (?, ?, ?)", [(new.cluster, new.origin.key, encode(new.origin))]
+        row = (new.cluster, new.origin.key, new.origin.description.manager, encode(new.origin))
+        yield "INSERT INTO submissions VALUES (?, ?, ?, ?)", [row]
     ends = ((it, step.now if it.is_over else None) for it in step.submissions.values())
     yield "REPLACE INTO progress VALUES (?, ?, ?)", [(it.cluster, at, encode(it.progress)) for it, at in ends]
     jobs = step.jobs.items()
     yield "REPLACE INTO jobs VALUES (?, ?, ?)", [(*key, job_record(job)) for key, job in jobs if not job.gone]
     yield "DELETE FROM jobs WHERE cluster = ? AND ordinal = ?", [key for key, job in jobs if job.gone]
     gone = [(job, 1) for _, job in jobs if job.gone] + step.runs
-    yield "INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", [_history_row(step, *run) for run in gone]
+    yield "INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", [_history_row(step, *run) for run in gone]
 
 
 def _history_row(step: Step, job: Job, jobs: int) -> tuple[object, ...]:
@@ -145,4 +146,4 @@ def _history_row(step: Step, job: Job, jobs: int) -> tuple[object, ...]:
     if ad.flag("Linger") and not job.purged:
         choices = (it.keep_finished_s for it in (ledger.queues.get(queue), ledger.rules) if it is not None)
         until = step.now + next((it for it in choices if it is not None), DEFAULT_LINGER_S)
-    return job.submission.cluster, job.ordinal, jobs, int(job.status), queue, until, job_record(job)
+    return job.submission.cluster, job.ordinal, jobs, int(job.status), queue, until, job.failure, job_record(job)

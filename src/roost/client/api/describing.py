@@ -13,6 +13,7 @@ from typing import Any
 
 from roost.client.api import scripts
 from roost.client.api.options import Item, Options, Word
+from roost.client.command import search_paths
 from roost.core.input_limits import MAX_JOBS
 from roost.core.words import join_environment, join_words
 from roost.errors import InputError, quote
@@ -27,7 +28,7 @@ _BLANK = re.compile(r"\{(\{\w*\})\}|(?<!\$)\{(\w*)\}")  # With doubled braces it
 def describe(command: Sequence[Word], options: Options) -> Json:
     words = _words(command)
     ad = _surroundings(words[0], options) | _needs(options) | {"Arguments": join_words(words[1:])}
-    return {"ad": ad, "path": os.environ.get("PATH", "")}
+    return {"ad": ad, **search_paths()}
 
 
 def describe_sweep(command: Sequence[Word], items: Iterable[Item], options: Options) -> tuple[Json, range]:

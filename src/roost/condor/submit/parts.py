@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _THROTTLES = {"max_materialize": "JobMaterializeLimit", "max_idle": "JobMaterializeMaxIdle"}
 
 
-def description_of(parts: list[Json], path: str) -> Json:
+def description_of(parts: list[Json]) -> Json:
     """The first part's attributes are shared, but for those that read its own columns; the others say what differs."""
     throttles = {name: parts[0]["ad"].get(attribute) for name, attribute in _THROTTLES.items()}
     parts = [dict(part) for _, run in groupby(parts, key=_likeness) for part in _merged(list(run))]
@@ -26,7 +26,7 @@ def description_of(parts: list[Json], path: str) -> Json:
         hidden = {name: None for name in shared if name not in ad}
         part["ad"] = hidden | {name: field for name, field in ad.items() if not _same(field, shared.get(name))}
     limits = {name: limit for name, limit in throttles.items() if type(limit) is int and limit > 0}
-    return {"ad": shared, "parts": parts, "path": path, **limits}
+    return {"ad": shared, "parts": parts, **limits}
 
 
 def _varies(field: object) -> bool:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import os
-
+from roost.client.command import search_paths
 from roost.condor.language import Lines, Macro, Reader
 from roost.condor.language.lines import read_file
 from roost.condor.submit import rules, values
@@ -69,7 +68,7 @@ class Submission(Reader):
                 raise
 
     def description(self) -> Json:
-        return description_of(self._parts, os.environ.get("PATH", ""))
+        return description_of(self._parts) | search_paths()
 
     def warn_of_unused(self) -> None:
         for name in self._unread_variables:

@@ -29,11 +29,13 @@ from roost.protocol.link import (
     Discard,
     Listed,
     ListInputs,
+    Locate,
     Mail,
     ReceiveStream,
     SendInputs,
+    SendTail,
 )
-from roost.worker.files import spool
+from roost.worker.files import evidence, spool
 from roost.worker.files.archive import BLOCK
 from roost.worker.files.delivery import deliver
 from roost.worker.files.logs import append_log
@@ -149,6 +151,10 @@ class Helper:
                     Supply(self._origin, inputs).serve(sock)
                 case ReceiveStream(path):
                     receive_stream(sock, path)
+                case SendTail(path, most_bytes):
+                    evidence.send_tail(sock, path, most_bytes)
+                case Locate(patterns):
+                    evidence.locate(sock, patterns)
                 case attend:
                     raise RoostError(f"this node cannot attend to a running task, as asked for {attend.task}")
 

@@ -1,0 +1,72 @@
+"""`roost why`: show the server's answer as a person reads it. First the cause, then the evidence, then what to type."""
+
+import json
+import re
+import shutil
+import sys
+import textwrap
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any
+
+from roost.client.connection import Connection
+from roost.errors import InputError, RoostError, quote
+from roost.pbs.ids import JobId, parse_id
+
+WIDEST = 110
+
+
+def why(arguments: Namespace) -> int:
+    job = read_id(arguments.job)
+    with Connection() as connection:
+        if job.server and not job.belongs_to(name := connection.call("info")["name"]):
+            raise RoostError(f"{quote(job.text)} is a job of another server: this pool's is {name}")
+        answer = connection.call("why", cluster=job.cluster, index=job.index)
+    del answer["rows"]
+    print(json.dumps(answer, indent=2) if arguments.json else "\n".join(_report(answer)))
+    return 0
+
+
+def read_id(text: str) -> JobId:
+    """An id of either dialect."""
+    if match := re.fullmatch(r"(?a)\s*(\d{1,15})\.(\d{1,15})?\s*", text):
+        return JobId(int(match[1]), int(match[2]) if match[2] else None, False, "", text)
+    try:
+        return parse_id(text)
+    except InputError:
+        fix = "write it as condor_q or qstat shows it, such as 12, 12.3, 12.head or '12[3]'"
+        raise InputError(f"{quote(text)} is not a job's id", fix=fix) from None
+
+
+def _report(answer: dict[str, Any]) -> Iterator[str]:
+    yield from _told(f"Job {answer['id']}", answer, "")
+    for group in answer["groups"]:
+        such_as = f"job: {group['id']}" if group["jobs"] == 1 else f"jobs, such as {group['id']}"
+        yield from ("", f"{group['jobs']:,} {group['state']} {such_as}")
+        yield from _told("", group, "  ")
+
+
+def _told(subject: str, answer: dict[str, Any], margin: str) -> Iterator[str]:
+    cause = answer["cause"]
+    if subject:
+        cause = subject + (cause[2:] if cause.startswith("It ") else f" is {answer['state']}. {cause}")
+    yield _sentence(cause, margin, margin)
+    for fact in answer["evidence"]:
+        yield _sentence(fact, f"{margin}  - ", f"{margin}    ")
+    if tail := answer["stderr"]:
+        yield f"{margin}The end of its stderr, {tail['path']}:"
+        yield from (f"{margin}  | {line}" for line in tail["lines"])
+    for step in answer["next"]:
+        yield f"{margin}{step['purpose']}:  {step['command']}"
+
+
+def _sentence(text: str, first: str, later: str) -> str:
+    """A pipe gets it on one line, for grep. One that ends in a path or a command gets no full stop."""
+    ends_in_words = re.search(r"(?<!\S)[^\s/]*[\w)\"']$", text)
+    text += "." if ends_in_words else ""
+    if not sys.stdout.isatty():
+        return first + text
+    width = min(WIDEST, shutil.get_terminal_size().columns)
+    return textwrap.fill(
+        text, width, initial_indent=first, subsequent_indent=later, break_long_words=False, break_on_hyphens=False
+    )

@@ -1,0 +1,50 @@
+"""A reason in the dialect of the job that it is about: ids as its commands print them, and remedies as commands."""
+
+import shlex
+
+from roost.condor import remedies as condor
+from roost.core.ad import JobAd
+from roost.core.job import Job
+from roost.pbs import remedies as pbs
+from roost.pbs.ids import format_id
+from roost.pbs.units import format_duration
+from roost.scheduling.reasons import Remedy
+
+# For what is typed alike in both dialects.
+_REMEDIES = {
+    "why": ("To see how that job is doing", "roost why {other}"),
+    "pool": ("To see the machines and their use", "roost status"),
+    "invite": ("To add one, take the token from this to `roost join` there", "roost invite"),
+    "schedule": ("A manager can switch it on", "qmgr -c 'set server scheduling = true'"),
+    "start queue": ("A manager can start it", "qstart {queue}"),
+    "pool limits": ("To see the limits, which a manager can change", "qmgr -c 'list server'"),
+    "queue limits": ("To see the limits, which a manager can change", "qstat -Qf {queue}"),
+    "holders": ("To see which jobs count against it", "condor_q -all -run -af:j Owner ConcurrencyLimits"),
+}
+
+
+class Wording:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._by_qsub = JobAd(job).states("PbsSubmitArguments")
+        self.keeps_environment = (pbs if self._by_qsub else condor).KEEPS_ENVIRONMENT
+        self.own_id = self._id(job.index)
+        self.batch_id = self._id(None)
+
+    def steps(self, remedies: list[Remedy], *, for_batch: bool) -> list[dict[str, str]]:
+        """A remedy for which the dialect has no command is left out."""
+        table = _REMEDIES | (pbs if self._by_qsub else condor).REMEDIES
+        ids = {"job": self.batch_id if for_batch else self.own_id, "example": self.own_id, "whole": self.batch_id}
+        steps = []
+        for remedy in (it for it in remedies if it.deed in table):
+            purpose, command = table[remedy.deed]
+            facts = {name: shlex.quote(str(fact)) for name, fact in (ids | remedy.facts).items()}
+            duration = format_duration(int(remedy.facts.get("amount", 0)))
+            steps.append({"purpose": purpose, "command": command.format(**facts, duration=duration)})
+        return steps
+
+    def _id(self, index: int | None) -> str:
+        origin = self._job.submission.origin
+        if self._by_qsub:
+            return format_id(origin.cluster, index, JobAd(self._job).flag("IsArray"), origin.server)
+        return condor.job_id(origin.cluster, index)
