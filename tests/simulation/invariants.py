@@ -33,6 +33,7 @@ class Witness:
         self._waits = {}
         self._stories = defaultdict(lambda: defaultdict(str))  # By cluster and index, in `_LETTERS`.
         self._succeeded = set()
+        self._cut_short = set()  # Submissions that were removed before all their jobs were born.
         self._edited = set()  # Jobs that were made rerunnable.
         self._may_rerun = set()  # Those that a person or their own policy has held or requeued since they last ran.
         self._begun = set()
@@ -119,6 +120,7 @@ class Witness:
             assert new.cluster not in self._origins, f"an id is reused: cluster {new.cluster}"
             assert all(it.key != new.origin.key for it in self._origins.values()), "a retry made a second submission"
             self._origins[new.cluster], self._waits[new.cluster] = new.origin, list(new.progress.waits_on)
+        self._cut_short.update(it.cluster for it in step.submissions.values() if it.progress.size < it.template.size)
         for log in step.logs:
             for index in log.indices or [log.note.index]:
                 note = replace(log.note, index=index)
@@ -173,7 +175,9 @@ class Witness:
             self._excuse_silence(found[1])
             assert found[1] in self._excused, f"a run is thrown away for no reason: {name} on {found[1]}"
         elif isinstance(note, notes.Terminated):
-            program = self._programs.get(job.task(0))
+            parts = [it for task, it in self._programs.items() if task[:3] == job.task(0)[:3] and it.status is not None]
+            # Any part may be the first to meet a limit, even while the others are out of reach.
+            program = self._programs.get(job.task(0)) if job.last.cause == "exited" else next(iter(parts), None)
             assert program and program.status is not None, f"the outcome is not that of the last attempt: {name}"
             result = os.waitstatus_to_exitcode(program.status)
             told = -note.run.signal if note.run.signal else note.run.exit_code
@@ -187,7 +191,7 @@ class Witness:
     def _is_met(self, wait):
         stories = self._stories[wait.cluster]
         if wait.index is not None:
-            stories = {wait.index: stories.get(wait.index, "")}
+            stories = {wait.index: stories.get(wait.index, "A" if wait.cluster in self._cut_short else "")}
         ended = all(story.endswith(("T", "A")) for story in stories.values())
         succeeded = all((wait.cluster, index) in self._succeeded for index in stories)
         started = all("x" in story for story in stories.values())
