@@ -39,11 +39,14 @@ def read_id(text: str) -> JobId:
 
 
 def _report(answer: dict[str, Any]) -> Iterator[str]:
-    yield from _told(f"Job {answer['id']}", answer, "")
-    for group in answer["groups"]:
+    groups = answer["groups"]
+    yield from _told(f"Job {answer['id']}", answer | {"next": []} if groups else answer, "")
+    for group in groups:
         such_as = f"job: {group['id']}" if group["jobs"] == 1 else f"jobs, such as {group['id']}"
         yield from ("", f"{group['jobs']:,} {group['state']} {such_as}")
         yield from _told("", group, "  ")
+    if groups and answer["next"]:
+        yield from ("", *_steps(answer, ""))
 
 
 def _told(subject: str, answer: dict[str, Any], margin: str) -> Iterator[str]:
@@ -56,8 +59,11 @@ def _told(subject: str, answer: dict[str, Any], margin: str) -> Iterator[str]:
     if tail := answer["stderr"]:
         yield f"{margin}The end of its stderr, {tail['path']}:"
         yield from (f"{margin}  | {line}" for line in tail["lines"])
-    for step in answer["next"]:
-        yield f"{margin}{step['purpose']}:  {step['command']}"
+    yield from _steps(answer, margin)
+
+
+def _steps(answer: dict[str, Any], margin: str) -> list[str]:
+    return [f"{margin}{step['purpose']}:  {step['command']}" for step in answer["next"]]
 
 
 def _sentence(text: str, first: str, later: str) -> str:

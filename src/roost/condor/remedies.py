@@ -18,6 +18,7 @@ REMEDIES = {
     "more memory": ("To give it more", "condor_qedit {job} RequestMemory {amount} && condor_release {job}"),
     "again with memory": ("Submit it again, with this in the submit file", "request_memory = {amount}"),
     "again with environment": ("Submit it again, with this in the submit file", "getenv = true"),
+    "dag again": ("Put that right, and then carry on", "cd {folder} && condor_submit_dag -update_submit {words}"),
 }
 KEEPS_ENVIRONMENT = "getenv"
 

@@ -5,7 +5,7 @@ import signal
 from roost.core import dependencies, verdicts
 from roost.core.ad import JobAd
 from roost.core.job import Hold, HoldCode, Job, LastRun, Status
-from roost.scheduling.reasons import Reason, Remedy, counted, moment, span
+from roost.scheduling.reasons import Facts, Reason, Remedy, counted, moment, span
 
 SHELL_SIGNALS = 128  # A shell reports a program's death by signal N as this plus N.
 
@@ -90,7 +90,7 @@ def _why_held(job: Job, holds: list[Hold]) -> Reason:
     if ad.states("PeriodicRelease"):
         reason.evidence.append("It has a periodic_release, which has not been true yet")
 
-    kinds: dict[str, str | int] = {"holds": "".join(kind[0] for kind in job.holds or ())}
+    kinds: Facts = {"holds": "".join(kind[0] for kind in job.holds or ())}
     if hold.code == HoldCode.MEMORY:
         reason.remedies.append(Remedy("more memory", {"amount": _enough_mb(ad), **kinds}))
     else:

@@ -8,12 +8,14 @@ from datetime import datetime
 
 from msgspec import Struct
 
+Facts = dict[str, str | int | list[str]]  # What fills the blanks of a command.
+
 UNITS = {"cpus": "cores", "memory": "MB of memory", "disk": "KB of disk", "gpus": "GPUs"}
 
 
 class Remedy(Struct):
     deed: str
-    facts: dict[str, str | int] = {}
+    facts: Facts = {}
 
 
 class Reason(Struct):

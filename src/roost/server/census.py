@@ -34,11 +34,14 @@ class Census:
         self.groups: dict[Hashable, Group] = {}
         self.size = self.succeeded = self.unborn = 0
         self._engine = engine
+        self._kind: int | None = None
         self._causes: dict[Hashable, Hashable] = {}  # Of waiting jobs, by all that a cause can depend on.
 
     def take(self, submission: Submission) -> Iterator[None]:
         """Yields wherever the caller may give way to others."""
         progress = submission.progress
+        # A sub-DAG's exit code says nothing of its cause, so it is like no other job.
+        self._kind = submission.cluster if JobAd(submission.newborn(0)).states("DAG_NodesTotal") else None
         self.size += progress.size
         self.succeeded += progress.succeeded
         self.unborn += progress.size - progress.born
@@ -56,7 +59,7 @@ class Census:
         history = self._engine.store.history
         for page in history.failures(submission.cluster) if submission.progress.failed else ():
             for failure, jobs, ordinal in page:
-                group = self.groups.get(failure)
+                group = self.groups.get((self._kind, failure))
                 is_known = group is not None and group.example.submission.cluster == submission.cluster
                 if example := group.example if group and is_known else history.job(submission, ordinal):
                     self._add(failure, example, jobs)
@@ -107,6 +110,7 @@ class Census:
         return self._causes[shape]
 
     def _add(self, key: Hashable, job: Job, jobs: int) -> None:
+        key = key if key == UNEXPLAINED else (self._kind, key)
         group = self.groups.get(key) or self.groups.setdefault(key, Group(job))
         group.jobs += jobs
         if group.example.submission.cluster == job.submission.cluster:

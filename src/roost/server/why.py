@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from roost.condor.dag.flow import State
 from roost.condor.text import one_line
 from roost.core import admission, rights
 from roost.core.ad import JobAd
@@ -13,8 +14,8 @@ from roost.core.pool import Caller, Step
 from roost.errors import RefusedError
 from roost.protocol import requests
 from roost.scheduling import explanation, mismatch, outcomes
-from roost.scheduling.reasons import Reason, counted
-from roost.server import postmortem
+from roost.scheduling.reasons import Reason, Remedy, counted
+from roost.server import postmortem, workflows
 from roost.server.census import UNEXPLAINED, Census
 from roost.server.engine import Engine
 from roost.server.streams import Streams
@@ -54,22 +55,27 @@ class Inquiry:
         ordinal = 0 if request.index is None else submission.template.ordinal_of(request.index)
         if ordinal is None:
             raise RefusedError("unknown_job", f"job {request.cluster} has no index {request.index}")
-        job = submission.job(ordinal) if submission.in_queue(ordinal) else self._history.job(submission, ordinal)
+        job = self._job(submission, ordinal)
         if job is None:
             job = submission.newborn(ordinal)
             return _answer(Wording(job).own_id, *_why_unborn(submission, ordinal))
         answer = await self._of_job(job)
         if self._history.managed_by(submission.cluster):
-            census = await self._census(self._descendants(submission.cluster))
+            census = await self._census(self._managed(job))
             summary, answer["groups"], answer["counts"] = await self._grouped(census)
-            answer["evidence"].insert(0, f"It has submitted {counted(census.size, 'job')}: {summary}")
+            if workflows.picture_of(job) is None:
+                answer["evidence"].insert(0, f"It has submitted {counted(census.size, 'job')}: {summary}")
+        elif answer["state"] == "failed" and submission.template.size == 1 and not answer["next"]:
+            answer["next"] = _retrying(job)
         return answer
 
     async def _of_job(self, job: Job, *, for_batch: bool = False) -> Answer:
         engine, now, wording = self._engine, time.time(), Wording(job)
         reason = explanation.why_waiting_in_depth(engine.scheduler, job, now) or outcomes.why_so(job, now)
         state, tail = outcomes.state_of(job), None
-        if outcomes.left_errors(job) and self._tails < MOST_TAILS:
+        if dag := workflows.picture_of(job):
+            reason = workflows.why_dag(job, dag, reason)
+        elif outcomes.left_errors(job) and self._tails < MOST_TAILS:
             if rights.may_act_as_owner(engine.pool, self._caller, job):
                 self._tails += 1
                 tail = await postmortem.examine(self._streams, engine.pool, job, reason, wording.keeps_environment)
@@ -85,19 +91,33 @@ class Inquiry:
         summary, groups, counts = await self._grouped(census)
         state = next((it for it in _STATES if counts.get(it)), "waiting" if census.unborn else "removed")
         reason = Reason("batch", f"It has {counted(census.size, 'job')}: {summary}")
-        return _answer(Wording(submission.newborn(0)).batch_id, state, reason) | {"groups": groups, "counts": counts}
+        first = submission.newborn(0)
+        steps = _retrying(first) if counts.get("failed") else []
+        return _answer(Wording(first).batch_id, state, reason) | {"groups": groups, "counts": counts, "next": steps}
 
-    def _descendants(self, cluster: int) -> Iterator[Submission]:
-        pending = self._history.managed_by(cluster)
-        for each in pending:
-            pending += self._history.managed_by(each)  # A DAG's node may be a DAG.
-            if submission := self._history.submission(each):
-                yield submission
+    def _managed(self, job: Job) -> Iterator[Submission | None]:
+        """The submissions below a manager. None stands for a node's failure that a retry or a script made up for."""
+        managers = [job]
+        for manager in managers:
+            dag, met = workflows.picture_of(manager), set()
+            for cluster in sorted(self._history.managed_by(manager.submission.cluster), reverse=True):
+                if (submission := self._history.submission(cluster)) is None:
+                    continue
+                node = JobAd(submission.newborn(0)).text("DAGNodeName")
+                is_done = dag is not None and (dag.states.get(node) == State.DONE or not dag.counts[State.ERROR])
+                is_past = node in met or (is_done and submission.is_over and submission.progress.failed)
+                met.update([node] if node else [])
+                if not is_past and self._history.managed_by(cluster) and (inner := self._job(submission, 0)):
+                    managers.append(inner)
+                yield None if is_past else submission
 
-    async def _census(self, submissions: Iterator[Submission]) -> Census:
+    def _job(self, submission: Submission, ordinal: int) -> Job | None:
+        return submission.job(ordinal) if submission.in_queue(ordinal) else self._history.job(submission, ordinal)
+
+    async def _census(self, submissions: Iterator[Submission | None]) -> Census:
         census = Census(self._engine)
         for submission in submissions:
-            for _ in census.take(submission):
+            for _ in census.take(submission) if submission else [None]:
                 if self._engine.slice_is_over():
                     await self._engine.give_way()
         return census
@@ -120,6 +140,12 @@ class Inquiry:
         if rest := sum(it.jobs for it in census.groups.values()) - sum(it["jobs"] for it in answers):
             parts[-1] += f" ({rest:,} of them for reasons too many to list)"
         return ", ".join(parts) or "none is left", answers, dict(+counts)
+
+
+def _retrying(job: Job) -> list[dict[str, str]]:
+    """A job that has a manager is that manager's to run again."""
+    is_managed = job.submission.origin.description.manager is not None
+    return [] if is_managed else Wording(job).steps([Remedy("retry")], for_batch=False)
 
 
 def _why_unborn(submission: Submission, ordinal: int) -> tuple[str, Reason]:

@@ -3,6 +3,7 @@
 import shlex
 
 from roost.condor import remedies as condor
+from roost.condor.text import one_line
 from roost.core.ad import JobAd
 from roost.core.job import Job
 from roost.pbs import remedies as pbs
@@ -20,6 +21,12 @@ _REMEDIES = {
     "pool limits": ("To see the limits, which a manager can change", "qmgr -c 'list server'"),
     "queue limits": ("To see the limits, which a manager can change", "qstat -Qf {queue}"),
     "holders": ("To see which jobs count against it", "condor_q -all -run -af:j Owner ConcurrencyLimits"),
+    "retry": ("To run what failed again", "roost retry {cluster}"),
+}
+# A job from `roost submit` or the Python API has no file to change.
+_WITHOUT_FILE = {
+    "again with memory": ("Submit it again, with this option", "--memory {amount}M"),
+    "again with time": ("Submit it again, with this option", "--time {amount}s"),
 }
 
 
@@ -34,13 +41,15 @@ class Wording:
     def steps(self, remedies: list[Remedy], *, for_batch: bool) -> list[dict[str, str]]:
         """A remedy for which the dialect has no command is left out."""
         table = _REMEDIES | (pbs if self._by_qsub else condor).REMEDIES
+        table |= _WITHOUT_FILE if JobAd(self._job).flag("Verbatim") else {}
         ids = {"job": self.batch_id if for_batch else self.own_id, "example": self.own_id, "whole": self.batch_id}
         steps = []
         for remedy in (it for it in remedies if it.deed in table):
             purpose, command = table[remedy.deed]
-            facts = {name: shlex.quote(str(fact)) for name, fact in (ids | remedy.facts).items()}
-            duration = format_duration(int(remedy.facts.get("amount", 0)))
-            steps.append({"purpose": purpose, "command": command.format(**facts, duration=duration)})
+            facts = {"cluster": self._job.submission.cluster, **ids, **remedy.facts}
+            typed = {name: shlex.join(it if isinstance(it, list) else [str(it)]) for name, it in facts.items()}
+            duration = format_duration(amount) if isinstance(amount := facts.get("amount"), int) else ""
+            steps.append({"purpose": purpose, "command": one_line(command.format(**typed, duration=duration))})
         return steps
 
     def _id(self, index: int | None) -> str:
