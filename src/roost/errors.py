@@ -25,6 +25,10 @@ class InputError(RoostError):
     """A wrong file or flag. `where` is "file:line" if the fault is in a file."""
 
 
+class MissingFileError(InputError):
+    """The fault is only that a file or folder is not there, or not yet."""
+
+
 class RefusedError(RoostError):
     """The pool turned a request down. `code` says why in a word, so that each dialect can add its own wording."""
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 
 from roost.client.command import read_text
+from roost.client.scripts import missing_interpreter, pasted_into
 from roost.errors import InputError, quote
 from roost.pbs.limits import MAX_DIRECTIVES_CHARACTERS, MAX_SCRIPT_BYTES
 from roost.pbs.options import DASHES, USAGE_STATUS
@@ -41,6 +42,8 @@ class Script:
         if "\n" not in text:
             text = text.replace("\r", "\n")
         self.text = text if text.endswith("\n") else text + "\n"
+        if trouble := missing_interpreter(text[:256].partition("\n")[0]):
+            self.hints.append(f"{self.label}:1: the script {trouble}")
 
     def directives(self, prefix: str) -> Iterator[tuple[str, list[str]]]:
         """The place and the words of each directive."""
@@ -73,8 +76,8 @@ def _suspect(line: str, prefix: str, first_command: int) -> str:
     elif line.startswith("#"):
         if not first_command and line.lower().startswith(prefix.lower() + " "):
             return f"this line is a comment: a directive starts with {prefix}, in just that case"
-    elif not line.isascii() and (dashed := re.search(rf"\s([{DASHES}]\w+)", line)):
-        return f"{quote(dashed[1])} starts with a typographic dash (such as an en-dash): an option needs a plain hyphen"
+    else:
+        return pasted_into(line)
     return ""
 
 

@@ -9,7 +9,7 @@ import os
 import sys
 
 from roost.client.command import hint, search_paths
-from roost.core.words import join_environment
+from roost.core.words import join_environment, split_words
 from roost.errors import InputError, RefusedError, quote
 from roost.pbs import refusals, resources, units, variables
 from roost.pbs.ids import format_id
@@ -66,6 +66,7 @@ class Submission:
         ad = {**EVERY_JOB, "Cmd": label, "JobName": name, "PbsSubmitArguments": " ".join(arguments)}
         ad |= resources.chosen(wishes.items()) | wishes.attributes() | self._queue()
         ad |= self._surroundings(ad)
+        self._look_for_files(ad)
         description: dict[str, Any] = {"ad": ad, **search_paths(), **self._indices(ad)}
         if not self.interactive or "x" in given:
             description["script"] = script
@@ -82,16 +83,33 @@ class Submission:
             print(f"qsub: warning: {warning}", file=sys.stderr)
         for sentence in self.hints:
             hint(f"qsub: {sentence}")
-        try:
-            if self.dependencies:
-                self.dependencies.check_server(connection)
-            answer = connection.call("submit", **self.request)
-        except RefusedError as refusal:
-            caller, place = connection.call("info"), self.wishes.place(*_CULPRITS.get(refusal.code, ()))
-            raise refusals.refused_submission(refusal, f"{caller['user']}@{caller['node']}", place) from None
+        answer = self._ask(connection, "submit", self.request)
         for sentence in answer["hints"]:
             hint(f"qsub: {sentence}")
         return answer["cluster"], format_id(answer["cluster"], None, bool(self.array), answer["server"])
+
+    def rehearse(self, connection: Connection) -> list[str]:
+        """The pool's hints, or its refusal. Nothing is submitted."""
+        request = {"description": self.request["description"], "must_fit": True}
+        return list(self._ask(connection, "rehearse", request)["hints"])
+
+    def _ask(self, connection: Connection, op: str, request: dict[str, Any]) -> dict[str, Any]:
+        try:
+            if self.dependencies:
+                self.dependencies.check_server(connection)
+            return connection.call(op, **request)
+        except RefusedError as refusal:
+            caller, place = connection.call("info"), self.wishes.place(*_CULPRITS.get(refusal.code, ()))
+            raise refusals.refused_submission(refusal, f"{caller['user']}@{caller['node']}", place) from None
+
+    def _look_for_files(self, ad: Attributes) -> None:
+        """They may yet appear, or be on the job's node, so these are only hints."""
+        if isinstance(shell := ad.get("LoginShell"), str) and shell and not os.path.exists(shell):
+            self.wishes.hint("S", f"the shell {quote(shell)} is not on this machine")
+        for path in split_words(str(ad.get("StageIn", "")))[1::2]:
+            if "$" not in path and not self.dependencies and not os.path.exists(path):
+                advice = "the job will be held unless it appears"
+                self.wishes.hint("W stagein", f"the input {quote(path)} does not exist; {advice}")
 
     def _read_program(self, given: Given) -> tuple[str, str]:
         """Gather the wishes of the script and then those of the command line. Gives a label, and the text to run."""

@@ -24,10 +24,7 @@ _REMEDIES = {
     "retry": ("To run what failed again", "roost retry {cluster}"),
 }
 # A job from `roost submit` or the Python API has no file to change.
-_WITHOUT_FILE = {
-    "again with memory": ("Submit it again, with this option", "--memory {amount}M"),
-    "again with time": ("Submit it again, with this option", "--time {amount}s"),
-}
+_WITHOUT_FILE = {"again with time": ("Submit it again, with this option", "--time {amount}s")}
 
 
 class Wording:

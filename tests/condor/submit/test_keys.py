@@ -178,8 +178,8 @@ def test_what_only_looks_like_a_mistake_draws_no_warning(submitter):
 
 def test_check_gives_the_hints_too(submitter):
     (submitter.folder / "a.sub").write_text("executable = /bin/true\ninput = absent\noutput = o$(Proces) # why\nqueue")
-    assert check_file("a.sub") == [
-        "a.sub:3: in the value of output: a comment needs a line of its own",
+    assert check_file("a.sub").remarks.all == [
         "a.sub:2: the input 'absent' does not exist; the job will be held unless it appears",
+        "a.sub:3: in the value of output: a comment needs a line of its own",
         "a.sub: $(Proces) is not defined, and stands for nothing",
     ]

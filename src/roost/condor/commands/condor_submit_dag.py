@@ -6,9 +6,9 @@ import sys
 
 from roost.client.command import hint, run
 from roost.client.connection import Connection
-from roost.condor.dag.submitting import COMMAND, Plan, missing_files
+from roost.condor.dag.submitting import COMMAND, Plan
 from roost.condor.flags import Line
-from roost.condor.submit import submit_file
+from roost.condor.submit import show, submit_file
 from roost.errors import InputError, RefusedError
 
 RULE = "-" * 71
@@ -34,6 +34,7 @@ def _submit(line: Line) -> None:
     with Connection() as connection:
         plan.refuse_if_queued(connection)
         plan.write()
+        remarks = plan.remarks()  # Before any node has run, and changed what is there.
         if plan.rescue_number:
             print(f"Running rescue DAG {plan.rescue_number}")
         if "no_submit" not in line:
@@ -54,9 +55,6 @@ def _submit(line: Line) -> None:
             f'-no_submit given, not submitting DAG to HTCondor. You can do this with:\n"condor_submit {files.submit}"'
         )
     print(RULE, flush=True)
-    for warning in plan.dag.warnings:
-        print(f"WARNING: {warning}", file=sys.stderr)
+    show(remarks)
     if plan.is_unfinished:
         hint("Hint: an earlier run never finished. Its successful nodes are kept; -force would run them again.")
-    for sentence in missing_files(plan.dag) if sys.stderr.isatty() else ():
-        hint(f"Hint: {sentence}")

@@ -55,7 +55,7 @@ class Translation:
         self.entries = [Entry(macro, _fate(macro, knob, macro.name in needed), knob) for macro, knob in knobs]
 
     def warnings(self) -> list[str]:
-        found = list(dict.fromkeys(self.config.warnings))
+        found = [*dict.fromkeys(self.config.warnings), *self.slips()]
         for macro, fate, knob in self.entries:
             if knob and fate == ABSENT:
                 found.append(f"{macro.where}: {macro.name} is not supported by Roost. {knob.help}")
@@ -63,6 +63,22 @@ class Translation:
         found += [f"{it.where}: {it.name} is not a setting that Roost knows{guess(it)}" for it in unknown[:MAX_GUESSES]]
         if unknown[MAX_GUESSES:]:
             found.append(f"{len(unknown) - MAX_GUESSES} more names are unknown; `roost check` on the file lists them")
+        return found
+
+    def slips(self) -> list[str]:
+        """Misspelt attributes in the expressions of policy."""
+        from roost.classad import parse
+        from roost.condor.vocabulary import slips
+
+        own = (self.values.get(field, ({}, ""))[0] for field in ("attributes", "resources"))
+        defined = [name for table in own if isinstance(table, dict) for name in table]
+        found = []
+        for macro, _, knob in self.entries:
+            is_list = macro.name.upper().endswith(("_ATTRS", "_EXPRS", "_NAMES"))
+            if knob and knob.fills in ("attributes", "system_policy") and not is_list:
+                with contextlib.suppress(InputError):  # If it were in use, it would have been refused.
+                    tree = parse(self.config.expand(macro.value), old=True)
+                    found += [f"{macro.where}: {macro.name}: {it}" for it in slips(tree, defined)]
         return found
 
 

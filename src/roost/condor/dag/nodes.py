@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import os
 from collections import Counter
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from roost.client.connection import Connection
@@ -17,7 +18,7 @@ from roost.condor.flags import Line
 from roost.condor.language import Lines
 from roost.condor.limits import MAX_INCLUDE_DEPTH
 from roost.condor.submit import send
-from roost.condor.submit.job import Remarks
+from roost.condor.submit.job import Options, Remarks
 from roost.condor.submit.submission import Submission
 from roost.errors import InputError
 
@@ -118,24 +119,15 @@ class Submitter:
 
     def _read(self, node: Node) -> Submission:
         source = self._subdag(node) if node.is_subdag else node.source
-        name = f"{source.where} (description)" if isinstance(source, Inline) else source
-        submission = _NodeSubmission(name, lambda: int(self._connection.call("reserve")["cluster"]))
+        submission = NodeSubmission(node, source, lambda: int(self._connection.call("reserve")["cluster"]))
         parents = _parent_names(node)
-        for macro, value in self._macros(node, parents).items():
-            submission.define(macro, str(value).replace("$", "$(DOLLAR)"), node.where)
-        for variable in node.variables.values():
-            if self._tuning.append_variables if variable.append is None else variable.append:
-                submission.last_word.append((variable.name, variable.value, variable.where))
-            else:
-                submission.define(variable.name, variable.value, variable.where)
+        submission.set_variables(self._macros(node, parents), append=self._tuning.append_variables)
         if self._tuning.no_mail:
             submission.last_word.append(("notification", "never", node.where))
         if self._tuning.no_job_logs and not node.is_subdag:
             submission.last_word.append(("log", "", node.where))
         submission.last_rule = lambda _: self._attributes(node, parents)
-        if isinstance(source, Inline):
-            submission.read(Lines(source.text, name))
-        submission.read_all(None if isinstance(source, Inline) else os.path.join(".", source))
+        submission.read_source()
         return submission
 
     def _macros(self, node: Node, parents: str) -> dict[str, object]:
@@ -184,10 +176,28 @@ class Submitter:
         return plan.files.submit
 
 
-class _NodeSubmission(Submission):
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+class NodeSubmission(Submission):
+    def __init__(
+        self, node: Node, source: str | Inline, reserve: Callable[[], int], options: Options | None = None
+    ) -> None:
+        super().__init__(f"{source.where} (description)" if isinstance(source, Inline) else source, reserve, options)
         self.last_word: list[tuple[str, str, str]] = []  # Macros that are defined at each queue statement.
+        self._node, self._source = node, source
+
+    def set_variables(self, macros: Mapping[str, object], *, append: bool) -> None:
+        """The manager's own macros, and then the node's VARS."""
+        for macro, value in macros.items():
+            self.define(macro, str(value).replace("$", "$(DOLLAR)"), self._node.where)
+        for variable in self._node.variables.values():
+            if append if variable.append is None else variable.append:
+                self.last_word.append((variable.name, variable.value, variable.where))
+            else:
+                self.define(variable.name, variable.value, variable.where)
+
+    def read_source(self) -> None:
+        if isinstance(self._source, Inline):
+            self.read(Lines(self._source.text, self.name))
+        self.read_all(None if isinstance(self._source, Inline) else os.path.join(".", self._source))
 
     def _queue(self, statement: str, lines: Lines, where: str) -> None:
         for definition in self.last_word:

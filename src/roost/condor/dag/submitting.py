@@ -12,12 +12,12 @@ from roost.client.connection import Connection
 from roost.client.installation import commands_folder
 from roost.condor import submit
 from roost.condor.dag.files import Files, read_rescue, replace_file
-from roost.condor.dag.graph import Dag, Inline
 from roost.condor.dag.options import LACKING, RUNNING, SUBMITTING, UNNEEDED, DagCommand, Tuning, handed_on, tuning_of
 from roost.condor.dag.progress import Progress
 from roost.condor.dag.reading import read_dag
 from roost.condor.flags import Line
 from roost.condor.language.lines import read_file
+from roost.condor.submit.job import Remarks
 from roost.core.words import join_environment, join_words
 from roost.errors import InputError, RoostError, quote
 
@@ -56,6 +56,17 @@ class Plan:
     @property
     def is_unfinished(self) -> bool:
         return self.earlier is not None and self.earlier.exit_code is None and "force" not in self.line
+
+    def hints(self) -> list[str]:
+        from roost.condor.dag.advice import advise
+
+        return advise(self.dag, append_variables=self.tuning.append_variables)
+
+    def remarks(self) -> Remarks:
+        """For the submitter. The nodes are read only if a person is there to hear of them."""
+        remarks = Remarks()
+        remarks.warnings, remarks.hints = self.dag.warnings, self.hints() if sys.stderr.isatty() else []
+        return remarks
 
     def refuse_if_queued(self, connection: Connection) -> None:
         if (earlier := self.earlier) and earlier.exit_code is None:
@@ -115,8 +126,7 @@ def submit_file(connection: Connection, path: str) -> int:
     plan = Plan(COMMAND.parse(["-force" if earlier and earlier.exit_code == 0 else "-update_submit", "--", path]))
     plan.refuse_if_queued(connection)
     plan.write()
-    for warning in plan.dag.warnings:
-        print(f"WARNING: {warning}", file=sys.stderr)
+    submit.show(plan.remarks())
     if plan.rescue:
         print(f"Carrying on from {plan.rescue}.", file=sys.stderr)
     return submit.submit_file(connection, plan.files.submit)
@@ -124,16 +134,8 @@ def submit_file(connection: Connection, path: str) -> int:
 
 def check_file(path: str) -> list[str]:
     """All that is suspect in a DAG, without a pool. Raises InputError if it would be refused."""
-    dag = Plan(COMMAND.parse(["--", path])).dag
-    return dag.warnings + missing_files(dag)
-
-
-def missing_files(dag: Dag, most: int = 20) -> list[str]:
-    """Only of nodes before which nothing runs that could write the file."""
-    first = (it for it in dag.nodes.values() if not (it.incoming or it.noop or it.done or "PRE" in it.scripts))
-    paths = {os.path.join(it.folder, it.source): it for it in first if not isinstance(it.source, Inline)}
-    missing = [(path, node) for path, node in paths.items() if node is not dag.final and not os.path.exists(path)]
-    return [f"{node.where}: {quote(path)} does not exist, so {node.name} will fail" for path, node in missing[:most]]
+    plan = Plan(COMMAND.parse(["--", path]))
+    return plan.dag.warnings + plan.hints()
 
 
 def literal(text: str) -> str:

@@ -6,7 +6,7 @@ import os
 
 from roost.client.command import read_text
 from roost.condor.limits import MAX_FILE_BYTES, MAX_LINE_CHARACTERS, MAX_LINES
-from roost.errors import InputError, quote
+from roost.errors import InputError, MissingFileError, quote
 
 BLANKS = " \t\r\n\f\v"
 
@@ -70,7 +70,7 @@ def read_file(path: str) -> str:
     try:
         return read_text(path, MAX_FILE_BYTES)
     except OSError as error:
-        raise InputError(f"Can't open file {quote(path)}: {error.strerror}", fix="check the name") from None
+        raise MissingFileError(f"Can't open file {quote(path)}: {error.strerror}", fix="check the name") from None
 
 
 def _output_of(command: str) -> str:

@@ -10,7 +10,8 @@ from __future__ import annotations
 import sys
 
 from roost.client.command import hint
-from roost.condor.submit.submission import Submission
+from roost.condor.submit.job import Options
+from roost.condor.submit.submission import SET_BY_DAGMAN, Submission
 from roost.errors import InputError
 
 TYPE_CHECKING = False
@@ -32,11 +33,13 @@ def submit_file(connection: Connection, path: str) -> int:
     return cluster
 
 
-def check_file(path: str) -> list[str]:
-    """All that is suspect in a file, without a pool. Raises InputError if the file would be refused."""
-    submission = Submission(path, lambda: 1)
+def check_file(path: str) -> Submission:
+    """Read a file without a pool, for all its remarks. Raises InputError if the file would be refused."""
+    options = Options(advise=True)
+    options.optional = SET_BY_DAGMAN  # It may be a node's.
+    submission = Submission(path, lambda: 1, options)
     _read(submission, path)
-    return submission.remarks.warnings + submission.remarks.hints
+    return submission
 
 
 def _read(submission: Submission, path: str) -> None:
@@ -63,4 +66,4 @@ def show(remarks: Remarks) -> None:
     for warning in remarks.warnings:
         print("WARNING: " + warning.replace("\n", "\n         "), file=sys.stderr)
     for sentence in remarks.hints:
-        hint(f"Hint: {sentence}")
+        hint("Hint: " + sentence.replace("\n", "\n      "))

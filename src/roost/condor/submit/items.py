@@ -9,7 +9,7 @@ from roost.condor.language import constants
 from roost.condor.language.lines import BLANKS, count_lines, read_source
 from roost.condor.limits import MAX_BLANKS, MAX_CELLS
 from roost.core.input_limits import MAX_JOBS
-from roost.errors import InputError, quote
+from roost.errors import InputError, MissingFileError, quote
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -176,7 +176,7 @@ def _matches(patterns: list[str], kind: str, option: Callable[[str], bool | None
         names = [name.rstrip("/") + "/" if os.path.isdir(name) else name for name in glob(pattern)]
         names = [name for name in names if kind not in ("files", "dirs") or name.endswith("/") == (kind == "dirs")]
         if not names and option("submit_fail_empty_matches"):
-            raise InputError(f"{quote(pattern)} does not match any {kind or 'files'}")
+            raise MissingFileError(f"{quote(pattern)} does not match any {kind or 'files'}")
         if not names and option("submit_warn_empty_matches") is not False:
             remarks.warn(f"{quote(pattern)} does not match any {kind or 'files'}")
         found += sorted(names, key=os.fsencode)

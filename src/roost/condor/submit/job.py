@@ -6,13 +6,16 @@
 
 from __future__ import annotations
 
+import sys
+
 from roost.condor.submit.sheet import EDGE
 from roost.errors import InputError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
+    from collections.abc import Callable, Container, Mapping
 
+    from roost.condor.language import Macro
     from roost.condor.submit.keys import Key
     from roost.condor.submit.macros import SubmitMacros
     from roost.condor.submit.sheet import Field, Fields
@@ -23,12 +26,18 @@ _UNTIDY = (EDGE + EDGE, EDGE + " ", " " + EDGE, "\t", "\n", "\r")
 
 
 class Options:
-    """What the command line says, apart from macros."""
+    """What the command line says, apart from macros, and what is known of the file's surroundings."""
 
     interactive = False
     spool = ""  # With -spool, the path to which each job's index is added to name its folder.
     allow_crlf = False
     check_files = True
+    batch = "$(Cluster)"  # What tells this submission from the others that are read with the same options.
+    optional: Container[str] = ()  # Macros that may be left undefined with no remark.
+
+    def __init__(self, *, advise: bool = False) -> None:
+        self.advise = advise or sys.stderr.isatty()  # Whether anyone will see the hints.
+        self.writers: dict[str, tuple[str, int]] = {}  # For each output file so far, a batch and a job of it.
 
 
 class Remarks:
@@ -37,6 +46,10 @@ class Remarks:
     def __init__(self) -> None:
         self.warnings: list[str] = []
         self.hints: list[str] = []
+
+    @property
+    def all(self) -> list[str]:
+        return self.warnings + self.hints
 
     def warn(self, text: str) -> None:
         _keep(self.warnings, text)
@@ -59,6 +72,7 @@ class Job:
         self.options = options
         self.remarks = remarks
         self.where = ""  # The line of the key that was read last, which is taken to be the cause of an error.
+        self._last = ""  # That key.
         self._keys = keys
         self._values: dict[str, tuple[str, str]] = {}
         self._attributes: dict[str, tuple[str, Field]] = {}
@@ -68,7 +82,8 @@ class Job:
         if name not in self._values:
             self._values[name] = self._expand(name)
         value, where = self._values[name]
-        self.where = where or self.where
+        if where:
+            self.where, self._last = where, name
         return value
 
     def text(self, name: str) -> str:
@@ -103,11 +118,14 @@ class Job:
 
     def apply(self, rule: Callable[[Job], Fields]) -> None:
         """Set the attributes that the rule gives. One that it gives for only some jobs is unset for the others."""
-        self.where = ""
+        self.where = self._last = ""
         try:
             fields = self.sheet.tabulate(lambda: rule(self))
         except InputError as error:
-            error.where = error.where or self.where
+            from roost.condor.submit.corrections import advice_on
+
+            if not error.where:
+                error.where, error.fix = self.where, "\n".join(filter(None, (error.fix, advice_on(self, self._last))))
             raise
         for name, field in fields.items():
             self._attributes[name.lower()] = (name, field)
@@ -121,8 +139,14 @@ class Job:
     def hint(self, text: str) -> None:
         self.remarks.hint(f"{self.where}: {text}" if self.where else text)
 
-    def _expand(self, name: str) -> tuple[str, str]:
+    def macro(self, name: str) -> Macro | None:
+        """The line that sets a key."""
         for spelling in self._keys[name].spellings if name in self._keys else (name,):
             if macro := self.macros.given(spelling):
-                return self.sheet.apart(lambda: self.macros.value(macro.name) or ""), macro.where
+                return macro
+        return None
+
+    def _expand(self, name: str) -> tuple[str, str]:
+        if macro := self.macro(name):
+            return self.sheet.apart(lambda: self.macros.value(macro.name) or ""), macro.where
         return "", ""

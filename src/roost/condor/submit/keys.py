@@ -148,8 +148,8 @@ KEYS = (
     Key("project_name", "=ProjectName", string, "Stored in the ad."),
     # Policy.
     Key("hold", "SubmitOnHold", policy.hold, "Submit the job held."),
-    Key("on_exit_remove", "=OnExitRemove", policy.exit_test, "If false when the job exits, it runs again."),
-    Key("on_exit_hold", "=OnExitHold", policy.exit_test, "If true when the job exits, it is held."),
+    Key("on_exit_remove", "=OnExitRemove", expression, "If false when the job exits, it runs again."),
+    Key("on_exit_hold", "=OnExitHold", expression, "If true when the job exits, it is held."),
     Key("on_exit_hold_reason", "=OnExitHoldReason", expression, "The reason for that hold."),
     Key("on_exit_hold_subcode", "=OnExitHoldSubCode", expression, "Its subcode."),
     Key("periodic_hold", "=PeriodicHold", expression, "Hold the job when this becomes true."),

@@ -50,13 +50,6 @@ def _alternative(job: Job, name: str) -> str:
     return f"({source})" if "?" in source.replace("=?=", "") else source
 
 
-def exit_test(job: Job, name: str) -> Field:
-    field = values.expression(job, name)
-    if isinstance(field, Source) and "exitstatus" in field[0].lower():
-        job.hint("ExitStatus is always 0; the exit code is ExitCode")
-    return field
-
-
 def mail(job: Job) -> Fields:
     return {"MailOn": _MAIL_ON.get(job.get("JobNotification"))}
 

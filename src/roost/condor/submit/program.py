@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import stat
 
+from roost.client.scripts import missing_interpreter
 from roost.condor.language import constants
 from roost.condor.language.quoting import is_new_syntax, split_arguments, split_new
 from roost.condor.submit import values
 from roost.condor.submit.macros import NODE
 from roost.condor.submit.sheet import EDGE, Source
 from roost.core.words import join_environment, join_words, split_environment
-from roost.errors import InputError, quote, shorten
+from roost.errors import InputError, MissingFileError, quote, shorten
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -71,7 +72,7 @@ def check_folder(job: Job) -> Fields:
     job.macros.folder = job.marked("Iwd")
     path = job.sheet.exact(job.macros.folder)
     if not (os.path.isdir(path) and os.access(path, os.X_OK)):
-        raise InputError(
+        raise MissingFileError(
             f"No such directory: {shorten(path)}", fix=values.pasted(path) or "make it, or correct initialdir"
         )
     return {}
@@ -140,7 +141,7 @@ def _fault_of(job: Job, name: str) -> tuple[InputError | None, bool]:
             first = file.readline(256)
     except OSError as error:
         fix = values.pasted(name) or "a relative name starts from the folder you submit in, not from initialdir"
-        return InputError(f"Can't access executable file {shorten(name)}: {error.strerror}", fix=fix), False
+        return MissingFileError(f"Can't access executable file {shorten(name)}: {error.strerror}", fix=fix), False
     if not first:
         return InputError(f"Executable file {name} has zero length"), False
     if first.startswith(b"#!") and first.endswith(b"\r\n"):
@@ -150,9 +151,8 @@ def _fault_of(job: Job, name: str) -> tuple[InputError | None, bool]:
     if not os.access(name, os.X_OK) and job.peek("ShouldTransferFiles") != "YES":
         job.hint(f"the job will be held if it runs in place, unless you first run: chmod +x {name}")
     if first.startswith(b"#!"):
-        interpreter = os.fsdecode(b"".join(first[2:].split()[:1]))
-        if not (os.path.exists(interpreter.replace("\0", "")) or has_image(job)):
-            job.hint(f"{name} starts with #!{interpreter}, which is not on this machine")
+        if job.options.advise and not has_image(job) and (trouble := missing_interpreter(os.fsdecode(first))):
+            job.hint(f"{name} {trouble}")
     elif not first.startswith(b"\x7fELF"):
         job.hint(f"{name} is no binary, and its first line is not one such as #!/bin/sh")
     return None, False

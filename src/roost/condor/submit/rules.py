@@ -66,15 +66,17 @@ def describe(job: Job, names: Iterable[str]) -> None:
         if name.startswith("my."):
             job.apply(partial(_read_attribute, name))
     job.apply(resources.requirements)
+    if job.options.advise:
+        from roost.condor.submit.advice import advise
+
+        advise(job, names)
 
 
 def _read_key(key: Key, job: Job) -> Fields:
     name = key.spellings[0]
-    sample = job.sheet.sample(job.raw(name)).strip()
+    job.raw(name)
     if key.status in (ABSENT, REFUSED, NO_EFFECT):
         _lacks(job, key)
-    elif name != "shell" and (advice := values.pasted(sample)):
-        job.hint(f"in the value of {name}: {advice}")
     if key.reader is None or (field := key.reader(job, name)) is None:
         return {}
     return {key.attribute: field}

@@ -121,6 +121,13 @@ class Sheet:
             text = text.replace(mark, next(self._cells(mark, per_job=False)))
         return text
 
+    def samples(self, text: str, most: int) -> list[str]:
+        """The same for each of the first few jobs."""
+        texts = [text] * max(0, min(most, self.count))
+        for mark in marks_in(text.replace(CLUSTER, "")):
+            texts = [it.replace(mark, cell) for it, cell in zip(texts, self._cells(mark, per_job=True), strict=False)]
+        return texts
+
     @property
     def is_bound(self) -> bool:
         """Whether the running computation is one of many, so that its results must be exact."""

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 COMMAND_LINE = "command line"
 LATE = "this line comes after the last queue statement, so no job gets it"
-_SET_BY_DAGMAN = ("dag_status", "failed_count", "job", "retry")
+SET_BY_DAGMAN = ("dag_node_name", "dag_parent_names", "dag_status", "dagmanjobid", "failed_count", "job", "retry")
 _DAG_WORDS = ("job", "parent", "subdag", "splice", "vars", "script")
 
 
@@ -46,6 +46,7 @@ class Submission(Reader):
         self.last_rule: Callable[[Job], Fields] | None = None
         self.cluster: int | None = None
         self.count = 0
+        self.undefined: list[str] = []  # Macros that were used.
         self._reserve = reserve
         self._parts: list[Json] = []
         self._keys: dict[str, None] = {}
@@ -76,7 +77,7 @@ class Submission(Reader):
         unused = [
             macro
             for name, macro in self.macros.defined.items()
-            if not (macro.used or "." in name or name in _SET_BY_DAGMAN)
+            if not (macro.used or "." in name or name in SET_BY_DAGMAN)
         ]
         for name, where in self._late.items():
             if self.macros.defined[name].used or "." in name:
@@ -159,7 +160,8 @@ class Submission(Reader):
             job.apply(self.last_rule)
         self._parts.append(sheet.part(job.attributes()))
         self.count += sheet.count
-        for name in self.macros.missing:
+        self.undefined += self.macros.missing
+        for name in (it for it in self.macros.missing if it.lower() not in self.options.optional):
             self.remarks.hint(f"{self.name}: $({name}) is not defined, and stands for nothing")
         for name, variable in variables.items():
             if name in self.macros.defined:
