@@ -1,5 +1,6 @@
 """A command on a real pseudo-terminal, and a person at its keys."""
 
+import contextlib
 import fcntl
 import os
 import re
@@ -8,6 +9,8 @@ import struct
 import subprocess
 import termios
 import time
+
+COLOUR = r"\x1b\[(?:[0-9;]*;)?(?:3[0-8]|9[0-7])[0-9;]*m"
 
 
 class Terminal:
@@ -58,3 +61,13 @@ class Terminal:
         self.process.wait()
         os.close(self._keys)
         os.close(self._line)
+
+
+def screenful(sh, command, columns=80):
+    """All that a command writes to a terminal."""
+    with contextlib.closing(Terminal(sh, f"""sh -c '{command}; echo "<end>"'""", columns=columns)) as terminal:
+        return terminal.expect(r"(?s)(.*)<end>")[1]
+
+
+def plain(text):
+    return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text)

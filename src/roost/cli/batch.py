@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from roost.cli.progress import Tally, tally_batch
 from roost.client.connection import Connection
 from roost.condor.dag.family import IS_MANAGER
 
@@ -25,8 +26,6 @@ OUTPUTS = ["Iwd", "Out", "Err"]
 
 
 class Batch:
-    unit = "job"
-
     def __init__(self, connection: Connection, cluster: int) -> None:
         self.cluster = cluster
         self.progress = "its jobs in the queue"
@@ -39,48 +38,38 @@ class Batch:
         print(self._erase + re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text), file=sys.stderr)
 
     def follow(self) -> int:
-        state = self._wait(0)
-        self.say(f"Submitted {self._count(state['size'])} as cluster {self.cluster}.")
+        tally = self._wait(0)
+        self.say(f"Submitted {tally.whole} as cluster {self.cluster}.")
         still = 0
-        while not state["reached"]:
-            before, state = state, self._wait(TICK_S)
-            still = still + 1 if state == before and not state["counts"].get(str(RUNNING)) else 0
+        while not tally.over:
+            before, tally = tally, self._wait(TICK_S)
+            still = still + 1 if tally == before and not tally.count(RUNNING) else 0
             if self._erase:
                 print(f"{self._erase}{self.progress}", end="", file=sys.stderr, flush=True)
-            elif _tenths(before) < _tenths(state) < 10:
+            elif before.tenths < tally.tenths < 10:
                 self.say(self.progress)
-            if state["counts"].get(str(HELD)) != before["counts"].get(str(HELD)):
+            if tally.count(HELD) != before.count(HELD):
                 self._explain_holds()
             if still and still % PATIENT_TICKS == 0 and self._is_stuck():
                 break
-        if state["size"] <= SMALL_RUN:
+        if tally.size <= SMALL_RUN:
             self._show_output()
-        self._show_failures(state["failed"])
+        self._show_failures(tally)
         self.say(f"Cluster {self.cluster}: {self.progress}.")
-        if not state["reached"]:
+        if not tally.over:
             self.say(f"The rest stay in the queue. `condor_rm {self.cluster}` removes them.")
-        return 0 if self._succeeded(state) else 1
+        return 0 if tally.ok else 1
 
-    def _count(self, size: int) -> str:
-        return f"{size:,} {self.unit}{'' if size == 1 else 's'}"
-
-    def _state(self, timeout_s: float) -> dict[str, Any]:
-        return self._connection.call("wait", cluster=self.cluster, timeout_s=timeout_s)
+    def _tally(self, timeout_s: float) -> Tally:
+        return tally_batch(self._connection, self.cluster, timeout_s)
 
     def _ids(self) -> list[tuple[int, None]]:
         return [(self.cluster, None)]
 
-    def _succeeded(self, state: dict[str, Any]) -> bool:
-        return bool(state["succeeded"] == state["size"])
-
-    def _wait(self, timeout_s: float) -> dict[str, Any]:
-        state = self._state(timeout_s)
-        parts = {"failed": state["failed"]}
-        for word, status in (("running", RUNNING), ("suspended", SUSPENDED), ("idle", IDLE), ("held", HELD)):
-            parts[word] = state["counts"].get(str(status), 0)
-        others = [f"{count:,} {word}" for word, count in parts.items() if count]
-        self.progress = ", ".join([f"{state['succeeded']:,} of {self._count(state['size'])} succeeded", *others])
-        return state
+    def _wait(self, timeout_s: float) -> Tally:
+        tally = self._tally(timeout_s)
+        self.progress = str(tally)
+        return tally
 
     def _jobs(self, constraint: str, show: list[str], *, scope: str = "queue", limit: int = SAMPLE) -> list[Any]:
         select = {"ids": self._ids(), "constraint": constraint}
@@ -114,7 +103,7 @@ class Batch:
         }
         if "match" in waits and self._machines_may_change():
             return False
-        return not may_release and waits <= {"match"} and not self._wait(0)["reached"]
+        return not may_release and waits <= {"match"} and not self._wait(0).over
 
     def _machines_may_change(self) -> bool:
         """Whether a machine is away, or turns the jobs down only for now."""
@@ -151,8 +140,8 @@ class Batch:
             self.say(f"(only the last {OUTPUT_LIMIT // 1024} KB)")
         yield os.fsdecode(data.removesuffix(b"\n")) + "\n"
 
-    def _show_failures(self, count: int) -> None:
-        if not count:
+    def _show_failures(self, tally: Tally) -> None:
+        if not tally.failed:
             return
         failed = f"JobStatus == {REMOVED} || (JobStatus == {COMPLETED} && ExitCode =!= 0)"
         show = ["ProcId", "JobStatus", "RemoveReason", "EndCause", "ExitBySignal", "ExitSignal", "ExitCode"]
@@ -166,7 +155,3 @@ class Batch:
             else:
                 outcome = f"was killed by signal {number}" if by_signal else f"exited with status {code}"
             self.say(f"Job {self.cluster}.{index} {outcome}")
-
-
-def _tenths(state: dict[str, Any]) -> int:
-    return int(10 * (state["succeeded"] + state["failed"]) // max(state["size"], 1))

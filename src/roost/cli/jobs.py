@@ -23,6 +23,7 @@ Json = dict[str, Any]
 RECENT = 10  # Batches.
 FAILURES_SHOWN = 20
 TIMED_OUT = 124  # As timeout(1) exits.
+NAME = "JobBatchName ?: JobName ?: Cmd"
 COUNTS = ("size", "waiting", "running", "held", "succeeded", "failed")
 
 
@@ -95,7 +96,7 @@ def _current(pool: Pool) -> list[Job | Batch]:
 def _batches(*, everything: bool) -> list[Json]:
     """The caller's batches in the queue, and the latest in history."""
     session, mine = Session(), {"mine": True}
-    show = ["JobBatchName ?: JobName ?: Cmd"]
+    show = [NAME]
     rows = session.call("batches", select=mine, scope="all" if everything else "queue", show=show)["rows"]
     if not everything:
         ends = session.call("jobs", select=mine, scope="history", show=["ClusterId"], limit=RECENT)["rows"]
@@ -133,10 +134,14 @@ def _show_outcome(handle: Job | Batch) -> None:
         + "."
     )
     if progress.failed:
-        for status in itertools.islice(handle.failures(), min(progress.failed, FAILURES_SHOWN)):
-            errors = f"; see {os.path.relpath(status.stderr_path)}" if status.stderr_path and status.machine else ""
-            print(_printable(f"  {status.job.id} {status.state}: {status.reason}{errors}"))
-        print(f"`roost retry {handle.id}` runs those again.")
+        show_failures(handle, progress.failed)
+
+
+def show_failures(batch: Batch, number: int) -> None:
+    for status in itertools.islice(batch.failures(), min(number, FAILURES_SHOWN)):
+        errors = f"; see {os.path.relpath(status.stderr_path)}" if status.stderr_path and status.machine else ""
+        print(_printable(f"  {status.job.id} {status.state}: {status.reason}{errors}"))
+    print(f"`roost retry {batch.id}` runs those again.")
 
 
 def _line(status: Status) -> str:

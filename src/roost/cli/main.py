@@ -13,8 +13,9 @@ from roost.client.command import run
 class Option:
     """The arguments of `add_argument`. An option that is a setting has that setting's name as its `dest`."""
 
-    def __init__(self, name: str, help: str, **details: Any) -> None:
+    def __init__(self, name: str, help: str, short: str = "", **details: Any) -> None:
         self.name = name
+        self.names = (short, name) if short else (name,)
         self.details = {"help": help, **details}
 
 
@@ -28,6 +29,12 @@ class Subcommand(NamedTuple):
 def whole_number(text: str) -> int:
     if not (text.strip().isdecimal() and len(text) < 20 and int(text)):
         raise argparse.ArgumentTypeError(f"expected a whole number above 0, with no unit, and got {text[:40]!r}")
+    return int(text)
+
+
+def line_count(text: str) -> int:
+    if not (text.strip().isdecimal() and len(text) < 10):
+        raise argparse.ArgumentTypeError(f"expected a number of lines, and got {text[:40]!r}")
     return int(text)
 
 
@@ -133,6 +140,28 @@ SUBCOMMANDS = (
         (IDS, Option("--timeout", "give up after this long, and exit 124", type=seconds, metavar="SECONDS"), JSON),
     ),
     Subcommand(
+        "watch",
+        "watch:watch",
+        "Show the progress of your batches and DAGs until they end. Exit 1 if any failed.",
+        (
+            Option("ids", "a batch or DAG, such as 12 (default: all of yours)", metavar="ID", nargs="*"),
+            Option("--all", "show everyone's", action="store_true"),
+            Option("--once", "show how they stand now, and exit", action="store_true"),
+        ),
+    ),
+    Subcommand(
+        "logs",
+        "output:logs",
+        "Print what a job has written, from whichever node has it.",
+        (
+            Option("id", "a job, such as 12.3, or 12 for a batch of one", metavar="JOB"),
+            Option("--follow", "wait for the job to start, and go on until it ends", short="-f", action="store_true"),
+            Option(
+                "--lines", "begin with only the last N lines of each stream", short="-n", type=line_count, metavar="N"
+            ),
+        ),
+    ),
+    Subcommand(
         "cancel",
         "jobs:cancel",
         "Remove jobs, and stop those that run.",
@@ -168,8 +197,19 @@ SUBCOMMANDS = (
     Subcommand(
         "status",
         "status:status",
-        "Show the server, the machines and the queue.",
+        "Show the nodes, with the cores, memory and GPUs in use, and the queue.",
         (JSON,),
+    ),
+    Subcommand(
+        "doctor",
+        "doctor:doctor",
+        "Check the server, the store and every node, and say how to mend what is wrong.",
+        (
+            Option(
+                "--timeout", "how long the probe jobs get (default: 10)", type=seconds, default=10, metavar="SECONDS"
+            ),
+            JSON,
+        ),
     ),
     Subcommand(
         "usage",
@@ -277,6 +317,12 @@ SUBCOMMANDS = (
         "Take this machine out of the pool that it joined, once its jobs have ended.",
         (Option("--now", "hand its jobs back to the queue instead of waiting", action="store_true"),),
     ),
+    Subcommand(
+        "completion",
+        "completion:completion",
+        "Print a script that lets your shell complete roost's commands and flags.",
+        (Option("shell", "%(choices)s", choices=("bash", "zsh", "fish")),),
+    ),
     Subcommand("bindings", "bindings:bindings", "Print the folder of Roost's htcondor2 module, for PYTHONPATH."),
     Subcommand(
         "backup",
@@ -319,7 +365,7 @@ def make_parser() -> argparse.ArgumentParser:
         choice = choices.add_parser(command.name, help=command.help, description=command.help, allow_abbrev=False)
         choice.set_defaults(function=command.function)
         for option in command.options:
-            choice.add_argument(option.name, **option.details)
+            choice.add_argument(*option.names, **option.details)
     return parser
 
 

@@ -50,7 +50,7 @@ def _node(row: dict[str, Any]) -> dict[str, Any]:
 
 
 def _worker(row: dict[str, Any]) -> dict[str, Any]:
-    rules = row["rules"]
+    rules, load = row["rules"], row["attributes"].get("LoadAvg")
     paused = row["paused"] and f"paused: {row['paused']}"
     notes = (
         rules.get("offline") and "offline",
@@ -67,6 +67,7 @@ def _worker(row: dict[str, Any]) -> dict[str, Any]:
         "free_memory_mb": row["free"].get("memory", 0),
         "gpus": row["resources"].get("gpus", 0),
         "free_gpus": row["free"].get("gpus", 0),
+        "load": load if row["state"] == "up" and isinstance(load, int | float) else None,
         "containment": _containment(row["attributes"]),
         "containers": row["attributes"].get("ContainerRuntimes", ""),
         "containers_note": row["attributes"].get("ContainerNote", ""),
@@ -81,40 +82,25 @@ def _containment(attributes: dict[str, Any]) -> str:
 
 
 def show(report: dict[str, Any]) -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
+    from roost.cli.node_table import show_nodes
+    from roost.cli.screen import Screen
 
-    server = report["server"]
+    screen, server = Screen(), report["server"]
     reach = f"listening on {server['address']}" if server["address"] else "for this machine only"
-    print(f"{'Shared pool' if report['shared'] else 'Pool'} {server['name']} (Roost {server['release']}), {reach}")
-    print(f"Home {report['home']}\n")
-
-    has_gpus = any(worker["gpus"] for worker in report["workers"])
-    titles = ["Jobs", "Cores in use", "MB in use", *["GPUs free"] * has_gpus]
-    numbers = (Column(title, justify="right") for title in titles)
-    table = Table(Column("Node", overflow="fold"), "State", *numbers, "Note", box=None, pad_edge=False)
-    for worker in report["workers"]:
-        table.add_row(
-            Text(worker["name"]),
-            Text(worker["state"], style="green" if worker["state"] == "up" else "red"),
-            str(worker["jobs"]),
-            f"{worker['cpus'] - worker['free_cpus']}/{worker['cpus']}",
-            f"{worker['memory_mb'] - worker['free_memory_mb']}/{worker['memory_mb']}",
-            *[f"{worker['free_gpus']}/{worker['gpus']}"] * has_gpus,
-            Text(worker["note"]),
-        )
-    for other in report["submit_nodes"]:
-        table.add_row(Text(other["name"]), other["state"], *[""] * len(titles), "submits only")
-    Console().print(table)
-
-    print("\nJobs:", ", ".join(f"{count:,} {word}" for word, count in report["jobs"].items() if count) or "none")
+    kind = "Shared pool" if report["shared"] else "Pool"
+    screen.paragraph(f"{kind} {server['name']} (Roost {server['release']}), {reach}")
+    screen.line(f"Home {one_line(report['home'])}\n")
+    show_nodes(screen, report["workers"], report["submit_nodes"])
+    screen.line()
+    jobs = ", ".join(f"{count:,} {word}" for word, count in report["jobs"].items() if count)
+    screen.paragraph(jobs or "none", lead="Jobs: ")
     for line in _by_node(report["workers"], "containment"):
-        print(f"Containment: {line}")
+        screen.paragraph(line, lead="Containment: ")
     for line in (*_by_node(report["workers"], "containers"), *_by_node(report["workers"], "containers_note")):
-        print(f"Containers: {line}")
+        screen.paragraph(line, lead="Containers: ")
     for warning in _warnings(report):
-        print(f"\n{warning}")
+        screen.line()
+        screen.paragraph(warning)
 
 
 def _by_node(workers: list[dict[str, Any]], key: str) -> Iterator[str]:

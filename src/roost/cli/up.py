@@ -198,7 +198,7 @@ def announce(home: Home, nodes: dict[str, Any], *, foreground: bool) -> int:
     if foreground:
         return _attend(home, summary(home, nodes))
     print(summary(home, nodes))
-    if _dies_at_logout():
+    if dies_at_logout():
         hint("This system ends your processes when you log out. To keep the pool: loginctl enable-linger")
     return 0
 
@@ -236,7 +236,7 @@ def _tell_systemd(news: bytes) -> None:
             sock.sendto(news, re.sub("^@", "\0", address))
 
 
-def _dies_at_logout() -> bool:
+def dies_at_logout() -> bool:
     """See KillUserProcesses in logind.conf(5). The last assignment wins."""
     if "XDG_SESSION_ID" not in os.environ or os.geteuid() == 0:
         return False

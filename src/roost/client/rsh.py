@@ -127,7 +127,11 @@ def main() -> int:
 
     def body(arguments: list[str]) -> int:
         if name != "ssh" and arguments in (["-h"], ["--help"]):
-            print(f"{USAGE}\nInside a job, run a shell command on one of its nodes.")
+            from roost.client.helping import help_text
+
+            summary = "Inside a job, run a shell command on one of its nodes. MPI launchers use it in place of ssh."
+            flags = [("-n", "Pass it no standard input."), ("-t", "Give it a terminal.")]
+            print(help_text(USAGE, summary, flags, example="roost-rsh node2 hostname"), end="")
             return 0
         try:
             return rsh(arguments, as_ssh=name == "ssh")

@@ -139,14 +139,12 @@ class Command:
         return Line(given)
 
     def help(self) -> str:
+        from roost.client.helping import help_text
+
         flags = [flag for flag in self.flags if flag.status != ABSENT]
-        width = min(30, max(len(flag.synopsis) for flag in flags))
-        rows = "".join(
-            f"  {flag.synopsis:<{width}}  {'No effect: ' if flag.status == NO_EFFECT else ''}{flag.help}\n"
-            for flag in flags
-        )
+        rows = [(flag.synopsis, f"{'No effect: ' if flag.status == NO_EFFECT else ''}{flag.help}") for flag in flags]
         absent = " ".join(f"-{flag.name}" for flag in self.flags if flag.status == ABSENT)
-        return f"Usage: {self.name} {self.usage}\n{self.summary}\n\n{rows}" + (absent and f"\nNot in Roost: {absent}\n")
+        return help_text(f"Usage: {self.name} {self.usage}", self.summary, rows, absent)
 
     def misuse(self, cause: str) -> InputError:
         return InputError(cause, fix=f"usage: {self.name} {self.usage}")

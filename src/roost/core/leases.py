@@ -98,6 +98,8 @@ def on_readings(step: Step, node: Node, readings: dict[str, Field]) -> None:
     if node.readings.keys() != known:  # Verdicts that were reached without these would last for ever.
         node.rebuild()
         step.machines_changed = True
+    clock = as_number(readings.get("MyCurrentTime"))
+    node.clock_ahead_s = None if clock is None else clock - step.now
     rules, load = node.record.rules, as_number(readings.get("LoadAvg")) or 0
     threshold = rules.ideal_load if node.overloaded and rules.ideal_load is not None else rules.max_load
     node.overloaded = threshold is not None and load > threshold

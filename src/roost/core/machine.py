@@ -109,6 +109,7 @@ class Node:
         )
         self.heard_at = 0.0
         self.joined_at = 0.0
+        self.clock_ahead_s: float | None = None  # Of the server's, less the time that its last heartbeat took.
         self.overloaded = False
         self.pause: tuple[str, float] | None = None  # Why, and until what uptime.
         self.pid = 0

@@ -20,6 +20,7 @@ NO_MEANING = "no meaning here"  # Accepted: what it asks for is so anyway, or co
 ABSENT = "absent"  # Refused, or accepted with a warning.
 
 USAGE_STATUS = 2
+USAGE_WIDTH = 90
 DASHES = "\N{EN DASH}\N{EM DASH}\N{MINUS SIGN}\N{HYPHEN}\N{NON-BREAKING HYPHEN}"
 
 
@@ -98,19 +99,24 @@ class Syntax:
         """A mistake in the options. Without a fix of its own it is followed by the usage text."""
         return InputError(cause, where=where, fix=fix or self.usage(), status=USAGE_STATUS)
 
-    def usage(self) -> str:
+    def usage(self, width: int = USAGE_WIDTH) -> str:
         words = [f"[{option}]" for option in self.options.values() if option.status != ABSENT]
         lines = [f"usage: {self.command}"]
         for word in filter(None, [*words, self.operands]):
-            if len(lines[-1]) + len(word) >= 90:
+            if len(lines[-1]) + len(word) >= width:
                 lines.append("      ")
             lines[-1] += f" {word}"
         return "\n".join(lines)
 
     def help(self) -> str:
-        width = max((len(str(option)) for option in self.options.values()), default=0)
-        rows = [f"  {option!s:<{width}}  {option.help}" for option in self.options.values()]
-        return "\n".join([self.usage(), "", *rows])
+        from roost.client.helping import columns, help_text
+        from roost.pbs.summaries import SUMMARIES
+
+        summary, example = SUMMARIES[self.command]
+        offered = [option for option in self.options.values() if option.status != ABSENT]
+        absent = " ".join(f"-{option.name}" for option in self.options.values() if option.status == ABSENT)
+        rows = [(str(option), option.help) for option in offered]
+        return help_text(self.usage(min(USAGE_WIDTH, columns())), summary, rows, absent, example)
 
     def _option(self, letter: str, where: str) -> Option:
         option = self.options.get(letter)
@@ -125,7 +131,7 @@ class Syntax:
         if where or word not in ("--help", "--version", "--about"):
             raise self.error(f"unrecognized option {quote(word)}", where=where)
         if word == "--help":
-            print(self.help())
+            print(self.help(), end="")
         else:
             print(f"Version: {version()}", file=sys.stderr)  # Where Torque prints it.
         raise SystemExit(0)

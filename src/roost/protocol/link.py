@@ -189,6 +189,17 @@ class SendTail(Message):
     most_bytes: int
 
 
+class SendFile(Message):
+    """Send a line of JSON with the number of `bytes` that follow, or an `error` and whether the file is `missing`.
+
+    They begin at `offset`, or if that is None with the last `lines`, or if that is None too at the start.
+    """
+
+    path: str
+    offset: int | None = None
+    lines: int | None = None
+
+
 class Locate(Message):
     """Send one line of JSON: as `path`, the first file that any of these glob patterns matches, or null."""
 
@@ -202,7 +213,7 @@ class Attend(Message):
     wish: dict[str, Any]
 
 
-Purpose = SendInputs | ReceiveStream | SendTail | Locate | Attend
+Purpose = SendInputs | ReceiveStream | SendTail | SendFile | Locate | Attend
 
 
 class Dial(Message):

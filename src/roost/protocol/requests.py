@@ -202,9 +202,10 @@ class Slots(Request):
 
 
 class Nodes(Request):
-    """A row for each node: `name`, `state` ("up" or "down"), `pid`, `release`, `heard_at`, `overloaded`, `paused` (why,
-    or ""), `resources`, `free`, `attributes`, `rules` (a `NodeRules`), `slots` (their number; 0 for a node that only
-    submits), and `jobs`, as [cluster, index, is part of an array, core numbers]. Gives all that `Info` gives."""
+    """A row for each node: `name`, `state` ("up" or "down"), `pid`, `release`, `heard_at`, `clock_ahead_s`,
+    `overloaded`, `paused` (why, or ""), `resources`, `free`, `attributes`, `rules` (a `NodeRules`), `hosting` (a
+    `Hosting`), `slots` (their number; 0 for a node that only submits), and `jobs`, as [cluster, index, is part of an
+    array, core numbers]. Gives all that `Info` gives."""
 
 
 class Queues(Request):
@@ -307,6 +308,16 @@ class Attach(Request):
     attempt: Natural | None = None  # Refuse unless it is the current one.
 
 
+class ReadOutput(Request):
+    """Joined to the node that has the file of a job that has run, which gets `SendFile`. Gives `node` and `path`."""
+
+    cluster: Natural
+    index: Natural
+    stream: Literal["Out", "Err"]
+    offset: Natural | None = None
+    lines: Natural | None = None
+
+
 class Answer(Request):
     ticket: str
 
@@ -343,5 +354,5 @@ class Download(Request):
 AnyRequest = (
     Info | Reserve | Submit | Jobs | Batches | Act | Wait | Explain | Slots | Nodes | Queues | Configure | Invite
     | Access | Revoke | Leave | Backup | Link | Attach | Answer | FetchInputs | StreamOutput | Upload | Download
-    | Retry | Follow | Accounts | Usage | Adjust | Why | Rehearse
+    | Retry | Follow | Accounts | Usage | Adjust | Why | Rehearse | ReadOutput
 )  # fmt: skip

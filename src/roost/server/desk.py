@@ -48,7 +48,7 @@ _LISTINGS: dict[type, Callable[[Engine, Caller, Any, Result], Rows]] = {
     requests.Usage: accounting.usage,
 }
 # These stay for as long as the caller likes. A running task's own connections are bounded by the tasks.
-_LASTING = {requests.Wait, requests.Why, requests.Follow, requests.Attach, *_LISTINGS}
+_LASTING = {requests.Wait, requests.Why, requests.Follow, requests.Attach, requests.ReadOutput, *_LISTINGS}
 
 
 class Desk:
@@ -63,6 +63,7 @@ class Desk:
             requests.Link: self._link,
             requests.Backup: partial(backups.keep_still, engine),
             requests.Attach: streams.attach,
+            requests.ReadOutput: streams.read_output,
             requests.Answer: streams.answer,
             requests.FetchInputs: streams.fetch_inputs,
             requests.StreamOutput: streams.stream_output,

@@ -10,14 +10,14 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from roost.condor.text import one_line
-from roost.core import hosting
 from roost.core.ad import JobAd
 from roost.core.job import Job
 from roost.core.pool import Pool
-from roost.core.words import split_environment, split_remaps
+from roost.core.words import split_environment
 from roost.errors import RefusedError
 from roost.protocol import link
 from roost.scheduling.reasons import Reason, Remedy
+from roost.server.outputs import place_of
 from roost.server.streams import Streams
 
 TAIL_BYTES = 8192
@@ -40,7 +40,7 @@ _COMPLAINTS = (
 
 async def examine(streams: Streams, pool: Pool, job: Job, reason: Reason, option: str) -> dict[str, Any] | None:
     """Gives the end of stderr, and adds to the reason what that shows. `option` would have kept the environment."""
-    if (place := _error_file(pool, job)) is None:
+    if (place := place_of(pool, job, "Err")) is None:
         reason.evidence.append("Its stderr was not kept, because no file was named for it")
         return None
     node, account, path = place
@@ -58,20 +58,6 @@ async def examine(streams: Streams, pool: Pool, job: Job, reason: Reason, option
         reason.evidence.append(f"Its stderr, {path}, is empty")
         return None
     return {"node": node, "path": one_line(path), "lines": lines[-TAIL_LINES:]}
-
-
-def _error_file(pool: Pool, job: Job) -> tuple[str, str, str] | None:
-    """The node, the account there, and the path."""
-    ad, origin = JobAd(job), job.submission.origin
-    path = ad.text("Err").replace("#pArAlLeLnOdE#", "0")
-    if path in ("", os.devnull):
-        return None
-    if path.startswith("~/") and not ad.flag("SpoolErr") and job.last and job.last.allocation:
-        name = job.last.allocation[0][0]
-        return name, hosting.account_for(pool.nodes, origin, pool.nodes[name]) if name in pool.nodes else "", path
-    place = split_remaps(ad.text("TransferOutputRemaps")).get(path, path)
-    path = place + os.path.basename(path) if place.endswith("/") else place
-    return origin.node, origin.owner, os.path.join(ad.text("Iwd", "/"), path.removeprefix("file://"))
 
 
 def _harmless(text: str) -> list[str]:

@@ -127,6 +127,8 @@ def _node_row(node: Node) -> Result:
         "pid": node.pid,
         "release": node.release,
         "heard_at": node.heard_at,
+        "clock_ahead_s": node.clock_ahead_s,
+        "hosting": node.record.offer.hosting if node.record.offer else None,
         "overloaded": node.overloaded,
         "paused": node.paused,
         "resources": resources,

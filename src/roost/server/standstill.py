@@ -28,6 +28,7 @@ PROBE_EVERY_S = 1.0
 HARMLESS = (
     requests.Info, requests.Wait, requests.Access, requests.Backup, requests.Link, requests.Attach, requests.Answer,
     requests.FetchInputs, requests.StreamOutput, requests.Download, requests.Follow, requests.Why, requests.Rehearse,
+    requests.ReadOutput,
 )  # fmt: skip
 
 _TROUBLE = "ROOST_STANDSTILL"

@@ -17,6 +17,7 @@ from roost.errors import RefusedError
 from roost.protocol import link, requests
 from roost.protocol.limits import MAX_JSON_NESTING
 from roost.server.engine import Engine
+from roost.server.outputs import place_of
 from roost.server.peer import Peer
 
 ANSWER_S = 30
@@ -45,6 +46,17 @@ class Streams:
         await self._join(
             peer, shares[request.rank].node, job, purpose, {"nodes": [(it.node, it.lines) for it in shares]}
         )
+
+    async def read_output(self, peer: Peer, request: requests.ReadOutput) -> None:
+        pool, numbers = self._engine.pool, (request.cluster, request.index)
+        if not isinstance(job := pool.find(*numbers) or self._engine.store.history.past(*numbers), Job):
+            raise RefusedError("unknown_job", f"there is no job {request.cluster}.{request.index}")
+        rights.require(rights.may_act_as_owner(pool, peer.caller, job), "its owner or a manager", "read a job's output")
+        if job.last is None or (place := place_of(pool, job, request.stream)) is None:
+            raise RefusedError("wrong_state", f"job {job.label} has no such output")
+        node, account, path = place
+        purpose = link.SendFile(path, request.offset, request.lines)
+        await self._join(peer, node, job, purpose, {"node": node, "path": path}, account)
 
     async def fetch_inputs(self, peer: Peer, request: requests.FetchInputs) -> None:
         job = self._own(peer, request.task)
@@ -144,8 +156,9 @@ class Streams:
         job: Job,
         purpose: link.Purpose,
         ok: object = None,
+        account: str = "",
     ) -> None:
-        other, over = await self._dial(node, job.submission.origin.owner, purpose, ANSWER_S)
+        other, over = await self._dial(node, account or job.submission.origin.owner, purpose, ANSWER_S)
         try:
             peer.post({"ok": ok or {}})
             other.post({"ok": {}})

@@ -57,12 +57,12 @@ def refuse_if_in_use(path: str) -> None:
             raise RoostError(f"another pool is using the store {path}", fix="choose another with --store") from None
 
 
-def examine(path: str, *, whole: bool) -> int:
+def examine(path: str, *, whole: bool, at_rest: bool = False) -> int:
     """Give the format of a sound store that this release can use, and refuse anything else."""
     if not os.path.getsize(path):
         raise damaged(path, "the file is empty")
     try:
-        with reading(path) as database:
+        with reading(path, at_rest=at_rest) as database:
             (application,) = database.execute("PRAGMA application_id").fetchone()
             (found,) = database.execute("PRAGMA user_version").fetchone()
             if application != schema.APPLICATION_ID:
@@ -84,9 +84,9 @@ def examine(path: str, *, whole: bool) -> int:
 
 
 @contextlib.contextmanager
-def reading(path: str) -> Iterator[sqlite3.Connection]:
-    """For a file that no server has open. It takes no lock and makes no file."""
-    how = "mode=ro&vfs=unix-none" if os.path.exists(f"{path}-wal") else "mode=ro&immutable=1"
+def reading(path: str, *, at_rest: bool = False) -> Iterator[sqlite3.Connection]:
+    """For a file that no server has open, or that its server keeps `at_rest`. It takes no lock and makes no file."""
+    how = "mode=ro&vfs=unix-none" if os.path.exists(f"{path}-wal") and not at_rest else "mode=ro&immutable=1"
     address = f"file://{quote(os.fsencode(os.path.abspath(path)))}?{how}"
     with contextlib.closing(sqlite3.connect(address, uri=True)) as database:
         database.execute("PRAGMA locking_mode = EXCLUSIVE")

@@ -44,6 +44,7 @@ class Readings:
             "TotalCondorLoadAvg": job_load,
             "KeyboardIdle": max(0, int(now - keyboard_at)),
             "ConsoleIdle": max(0, int(now - console_at)),
+            "MyCurrentTime": round(now),
             "ClockMin": clock.tm_hour * 60 + clock.tm_min,
             "ClockDay": (clock.tm_wday + 1) % 7,  # Sunday is 0.
             "AvailableMemory": psutil.virtual_memory().available // 2**20,

@@ -67,14 +67,16 @@ def wait_for_end(session: Session, subject: Id, deadline: Deadline) -> dict[str,
             deadline.check()
 
 
-def changes(session: Session, deadline: Deadline, cursor: int = 0, **fields: Any) -> Iterator[tuple[list[Any], int]]:
+def changes(
+    session: Session, deadline: Deadline, cursor: int | None = 0, **fields: Any
+) -> Iterator[tuple[list[Any], int]]:
     """As `follow`. It ends only when the submissions that are selected by id have left the queue."""
     with Connection(session.home, start=session.start, patience_s=0) as connection:
         while True:
             try:
                 for rows, reached in follow(connection, cursor=cursor, timeout_s=deadline.left_s, page=PAGE, **fields):
                     cursor = reached
-                    yield rows, cursor
+                    yield rows, reached
                 if connection.result["over"]:
                     return
             except UnreachableError:

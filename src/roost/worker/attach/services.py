@@ -13,9 +13,10 @@ import time
 from roost.core.codec import encode
 from roost.errors import RoostError, quote
 from roost.protocol.visit import BLOCK, END_OF_INPUT, EXIT, READY, RESIZE, STDERR, STDIN, STDOUT, WINDOW, Channel
-from roost.worker.attach.wishes import Closing, Exited, HangUp, Run, Spawn, Spawned, Tail, Terminal
+from roost.worker.attach.wishes import Closing, Exited, HangUp, Output, Run, Spawn, Spawned, Tail, Terminal
 from roost.worker.events import NEVER
 from roost.worker.files.archive import write_all
+from roost.worker.files.evidence import start_of
 from roost.worker.files.streams import LOOK_EVERY_S
 
 
@@ -165,24 +166,31 @@ def _open_terminal(like: Terminal) -> tuple[int, int]:
 
 
 class Tailing(Service):
-    def __init__(self, channel: Channel, wish: Tail, paths: list[str]) -> None:
+    def __init__(self, channel: Channel, wish: Tail | Output, paths: dict[str, bytes]) -> None:
+        """`paths` gives the kind of frame for each."""
         self._channel, self._wish, self._paths = channel, wish, paths
+        self._kinds: dict[int, bytes] = {}
         self._sent: dict[int, int] = {}  # How far, by descriptor.
         self._end: dict[int, int] = {}  # Of those that are no longer followed.
         self._closing = not wish.follow
 
     def begin(self) -> None:
-        for path in self._paths:
+        for path, kind in self._paths.items():
             try:
                 descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
             except (OSError, ValueError) as error:
                 raise RoostError(f"cannot read {quote(path)}: {getattr(error, 'strerror', error)}") from None
             if not stat.S_ISREG((found := os.fstat(descriptor)).st_mode):
                 raise RoostError(f"cannot read {quote(path)}: it is not a plain file")
-            self._sent[descriptor] = max(0, found.st_size - self._wish.most_bytes)
+            self._kinds[descriptor] = kind
+            if isinstance(self._wish, Tail):
+                self._sent[descriptor] = max(0, found.st_size - self._wish.most_bytes)
+            else:
+                self._sent[descriptor] = start_of(descriptor, self._wish.offsets[kind == STDERR], self._wish.lines)
             if self._closing:
                 self._end[descriptor] = found.st_size
-        self._channel.send(READY, b"{}")
+        offsets = {kind.decode(): self._sent[descriptor] for descriptor, kind in self._kinds.items()}
+        self._channel.send(READY, encode({"offsets": offsets}))
 
     def on_word(self, word: Spawned | Exited | Closing) -> None:
         self._closing = True
@@ -201,7 +209,7 @@ class Tailing(Service):
             while (at := self._sent[descriptor]) < end and (block := os.pread(descriptor, min(BLOCK, end - at), at)):
                 if self._channel.full:
                     return
-                self._channel.send(STDOUT, block)
+                self._channel.send(self._kinds[descriptor], block)
                 self._sent[descriptor] += len(block)
         if self._closing:
             self._sent = {}

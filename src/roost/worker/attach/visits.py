@@ -17,7 +17,7 @@ import msgspec
 
 from roost.core.codec import Decoder, encode
 from roost.protocol.title import set_title
-from roost.protocol.visit import Channel
+from roost.protocol.visit import STDERR, STDOUT, Channel
 from roost.worker.attach import services, wishes
 from roost.worker.attach.attendant import Attendant
 from roost.worker.attach.shells import start_shell
@@ -126,13 +126,17 @@ class Visits:
             node, _ = launch.nodes[self._task.id[3]]
             return services.Running(channel, control, wish, {"node": node, "pid": self._task.pid})
         stdout, stderr = programs.stream_paths(launch)
+        if isinstance(wish, wishes.Output):
+            kinds = {stdout: STDOUT} | ({} if stderr == stdout else {stderr: STDERR})
+            kinds.pop(os.devnull, None)
+            return services.Tailing(channel, wish, kinds) if kinds else services.Refusal("the job keeps no output")
         if not isinstance(wish, wishes.Tail):
             return services.Relaying(channel, self._terminal or stdout, self._terminal or stderr, self._next_number)
         paths = [stdout] * wish.stdout + [stderr] * wish.stderr
         paths += [os.path.join(programs.directory(launch), name) for name in wish.files]
         if not (paths := [path for path in dict.fromkeys(paths) if path != os.devnull]):
             return services.Refusal(f"the job does not keep its standard {'output' if wish.stdout else 'error'}")
-        return services.Tailing(channel, wish, paths)
+        return services.Tailing(channel, wish, dict.fromkeys(paths, STDOUT))
 
     def _on_word(self, visit: Visit) -> None:
         try:

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from roost.core.description import Natural
+
 
 class Wish(Struct, tag_field="kind", tag=str.lower, kw_only=True):
     visit: str  # Random. A wish that repeats it carries that visit on.
@@ -37,13 +39,22 @@ class Tail(Wish):
     follow: bool = False
 
 
+class Output(Wish):
+    """As `Tail` for both standard streams, but each as its own kind of frame, and from where `link.SendFile` would
+    begin. READY gives those `offsets`, by kind."""
+
+    offsets: tuple[Natural | None, Natural | None] = (None, None)
+    lines: Natural | None = None
+    follow: bool = False
+
+
 class Relay(Wish):
     """Add STDOUT and STDERR to the job's own streams. READY gives `first`, of `numbers` that are new in this task."""
 
     numbers: int = 0
 
 
-AnyWish = Run | Tail | Relay
+AnyWish = Run | Tail | Output | Relay
 
 
 class Word(Struct, tag=True):

@@ -32,6 +32,7 @@ from roost.protocol.link import (
     Locate,
     Mail,
     ReceiveStream,
+    SendFile,
     SendInputs,
     SendTail,
 )
@@ -153,6 +154,8 @@ class Helper:
                     receive_stream(sock, path)
                 case SendTail(path, most_bytes):
                     evidence.send_tail(sock, path, most_bytes)
+                case SendFile(path, offset, lines):
+                    evidence.send_file(sock, path, offset, lines)
                 case Locate(patterns):
                     evidence.locate(sock, patterns)
                 case attend:
