@@ -7,6 +7,8 @@ import sqlite3
 
 import pytest
 
+from roost.cli.processes import Process
+from roost.home import Home
 from tests.cli.test_upgrade import install
 from tests.support.doctor import troubles
 from tests.support.pool import running
@@ -50,6 +52,19 @@ def test_a_full_node_is_skipped_and_a_drained_one_named(sh):
     assert found["nodes", "warning"].startswith("head: drained: new fan")
     assert found["probe", "skipped"].startswith("n2: no job could start")
     sh.until(lambda: not sh("condor_q -af ProcId").stdout, "the probes to be gone")
+
+
+def test_another_batch_system_on_the_path(sh):
+    sh.write("torque/qsub", "#!/bin/sh\n", executable=True)
+    found = troubles(sh, before="PATH=$PWD/torque:$PATH")
+    assert "jobs would go to Torque" in found["commands", "warning"]
+
+
+@pytest.mark.heavy
+def test_a_node_that_has_lost_its_supervisor(new_pool, shell_on):
+    pool = new_pool().up("n1", "--no-worker")
+    Process.find(Home(pool.home()), "supervisor").stop(signal.SIGKILL)
+    assert "nothing would restart" in troubles(shell_on(pool))["server", "warning"]
 
 
 def test_a_queue_that_is_stopped_or_disabled(sh):

@@ -60,6 +60,21 @@ def test_what_the_pool_believes_of_a_folder_is_put_to_the_test(machines, module_
     assert "has this folder but is not known to" in troubles(alice)["folders", "warning"]
 
 
+def test_a_node_where_jobs_run_as_nobody_and_one_that_is_a_users_own(machines, module_lab):
+    head, node = machines
+    node.root("echo 'uid_domain = \"elsewhere\"' > /var/lib/roost/roost.toml; roost reconfig")
+    desk = module_lab.machine("desk").shell("alice")
+    desk("roost join - --cpus 2", stdin=head.root.out("roost invite --user alice"))
+    said = troubles(head.shell("alice"))["users", "warning"]
+    assert "node: your jobs run as nobody, not as alice" in said and "desk: not run by root" in said
+
+
+def test_a_system_that_ends_processes_at_logout(machines):
+    head, _ = machines
+    head.root("mount -t tmpfs own /etc/systemd && echo KillUserProcesses=yes > /etc/systemd/logind.conf")
+    assert "enable-linger" in troubles(head.shell("alice", XDG_SESSION_ID="1"))["server", "warning"]
+
+
 def test_a_full_disk_under_the_store(machines):
     head, _ = machines
     head.root("cat /dev/zero > /var/lib/filler", check=False)
