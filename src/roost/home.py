@@ -46,10 +46,7 @@ class Home:
             return cls(os.path.expanduser(path))
         if (machines := cls(SHARED_PATH)).shared:
             return machines
-        state = os.environ.get("XDG_STATE_HOME", "")
-        if not os.path.isabs(state):  # The XDG specification says to ignore a relative one.
-            state = os.path.expanduser("~/.local/state")
-        return cls(f"{state}/roost/{this_machine()}")
+        return cls(f"{state_folder()}/{this_machine()}")
 
     @property
     def shared(self) -> bool:
@@ -118,6 +115,12 @@ class Home:
                 f"the home {self.path} belongs to another user (uid {owner})",
                 fix="run this as that user, or set ROOST_HOME to a folder of your own",
             )
+
+
+def state_folder() -> str:
+    """The user's own. The XDG specification says to ignore a relative path."""
+    state = os.environ.get("XDG_STATE_HOME", "")
+    return f"{state if os.path.isabs(state) else os.path.expanduser('~/.local/state')}/roost"
 
 
 def this_machine() -> str:

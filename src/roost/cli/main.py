@@ -212,6 +212,18 @@ SUBCOMMANDS = (
         ),
     ),
     Subcommand(
+        "web",
+        "web:web",
+        "Show the pool in a browser: print a URL that logs you in, and serve it until stopped.",
+        (
+            Option("--url", "print only the URL", action="store_true"),
+            Option("--listen", "serve here (default: a free port of 127.0.0.1)", metavar="HOST:PORT"),
+            Option("--foreground", "stay until stopped, as under systemd", action="store_true"),
+            Option("--stop", "stop serving, which logs every browser out", action="store_true"),
+            Option("--metrics-key", "print the lasting key with which Prometheus reads /metrics", action="store_true"),
+        ),
+    ),
+    Subcommand(
         "usage",
         "usage:usage",
         "Show who has used how much, or set the weights of fair share.",

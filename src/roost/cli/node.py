@@ -98,13 +98,13 @@ def _launch(home: Home) -> None:
                 stderr=log,
                 pass_fds=[lock.fileno()],
                 cwd="/",
-                env=_environment(home),
+                env=daemon_environment(home),
                 start_new_session=True,
             )
     wait_until(lambda: Process.find(home, "supervisor") or not is_supervised(home), 3 * GRACE_S)
 
 
-def _environment(home: Home) -> dict[str, str]:
+def daemon_environment(home: Home) -> dict[str, str]:
     environment = {name: value for name, value in os.environ.items() if not name.startswith(NOT_INHERITED)}
     if search := environment.get("PYTHONPATH"):
         environment["PYTHONPATH"] = ":".join(map(os.path.abspath, search.split(":")))

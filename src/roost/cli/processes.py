@@ -29,15 +29,22 @@ class Process:
 
     @classmethod
     def find(cls, home: Home, role: str) -> Process | None:
+        return cls.read(f"{home.run}/{role}.pid")
+
+    @classmethod
+    def read(cls, path: str) -> Process | None:
         try:
-            with open(f"{home.run}/{role}.pid") as file:
+            with open(path) as file:
                 process = cls(int(file.readline()))
                 return process if file.readline().strip() == process._identity else None
         except (OSError, ValueError):
             return None
 
     def record(self, home: Home, role: str) -> None:
-        with open(f"{home.run}/{role}.pid", "w") as file:
+        self.write(f"{home.run}/{role}.pid")
+
+    def write(self, path: str) -> None:
+        with open(path, "w") as file:
             file.write(f"{self.pid}\n{self._identity}\n")
 
     def alive(self) -> bool:

@@ -17,8 +17,10 @@ from msgspec import Meta, Struct
 
 from roost.core.description import Count, Dependency, Description, Field, Natural
 from roost.core.reports import TaskId
+from roost.core.trend import Span
 
 Key = Annotated[str, Meta(pattern=r"\A[ -~]{0,200}\Z")]
+JobState = Literal["waiting", "running", "held", "failed", "succeeded"]
 
 
 class Request(Struct, tag_field="op", tag=str.lower, kw_only=True, forbid_unknown_fields=True):
@@ -94,6 +96,43 @@ class Batches(Request):
     select: Selection = Selection()
     scope: Literal["queue", "recent", "all"] = "queue"
     show: list[str] = []
+
+
+class Search(Request):
+    """A page of batches or jobs from the queue and history, newest submission first. Gives `next`, the `start` of the
+    following page or null. A page is cut short, even to nothing, if it takes long to fill.
+
+    A job's row has `cluster`, `index`, `state` (as in `Why`) and `values` (of `show`). A batch's has `cluster`, `name`,
+    `owner`, `queue`, `submitted_at`, `manager`, `size`, a count for each `JobState`, and for a DAG its `nodes`. Batches
+    that have a manager are left out unless `text`, `state`, `cluster` or `manager` is given.
+    """
+
+    kind: Literal["batches", "jobs"]
+    text: Annotated[str, Meta(max_length=1000)] = ""  # Each of its words must occur, in any case.
+    state: JobState | None = None  # "running" takes in suspended jobs, and "failed" removed ones.
+    owner: str | None = None
+    cluster: Natural | None = None
+    manager: Natural | None = None
+    constraint: str | None = None  # For jobs.
+    show: list[str] = []
+    start: tuple[Natural, Natural] | None = None
+    limit: Count = 50
+
+
+class Changes(Request):
+    """Return once a job, a node or a rule has changed since the answer that gave this mark. Gives `mark`."""
+
+    after: str = ""
+
+
+class Levels(Request):
+    """Gives the pool's `Level` `now`, `at` this time, and as `points` its mean in each `period_s` of `span_s`."""
+
+    span: Span = "hour"
+
+
+class Owners(Request):
+    """A row for each user with jobs in the queue: `name`, `counts` by JobStatus, and the `resources` that they hold."""
 
 
 class Act(Request):
@@ -355,4 +394,5 @@ AnyRequest = (
     Info | Reserve | Submit | Jobs | Batches | Act | Wait | Explain | Slots | Nodes | Queues | Configure | Invite
     | Access | Revoke | Leave | Backup | Link | Attach | Answer | FetchInputs | StreamOutput | Upload | Download
     | Retry | Follow | Accounts | Usage | Adjust | Why | Rehearse | ReadOutput
+    | Search | Changes | Levels | Owners
 )  # fmt: skip

@@ -72,6 +72,8 @@ class Server:
                 duty.cancel()
         if desk.door is not None:
             await desk.door.close()
+        engine.commit()
+        desk.pulse.save()
         engine.close()
 
     def _reconfigure(self) -> None:

@@ -21,7 +21,9 @@ from roost.server.crowd import Crowd
 from roost.server.engine import Engine
 from roost.server.following import Following
 from roost.server.peer import Peer
+from roost.server.pulse import Pulse, owners
 from roost.server.queries import NO_ROW, Result, Rows
+from roost.server.searching import Search
 from roost.server.streams import Streams
 from roost.settings import Settings
 from roost.store.trouble import damaged, is_damage, no_room
@@ -46,9 +48,19 @@ _LISTINGS: dict[type, Callable[[Engine, Caller, Any, Result], Rows]] = {
     requests.Queues: queries.queue_rows,
     requests.Accounts: accounting.accounts,
     requests.Usage: accounting.usage,
+    requests.Owners: owners,
 }
 # These stay for as long as the caller likes. A running task's own connections are bounded by the tasks.
-_LASTING = {requests.Wait, requests.Why, requests.Follow, requests.Attach, requests.ReadOutput, *_LISTINGS}
+_LASTING = {
+    requests.Search,
+    requests.Changes,
+    requests.Wait,
+    requests.Why,
+    requests.Follow,
+    requests.Attach,
+    requests.ReadOutput,
+    *_LISTINGS,
+}
 
 
 class Desk:
@@ -58,6 +70,8 @@ class Desk:
         self._engine = engine
         self._acts: dict[tuple[str, str], asyncio.Task[Result]] = {}
         self._crowd = Crowd()
+        self._search = Search(engine)
+        self.pulse = Pulse(engine)
         self._streams = streams = Streams(engine)
         self._takeovers: dict[type, Callable[[Peer, Any], Awaitable[None]]] = {
             requests.Link: self._link,
@@ -144,6 +158,12 @@ class Desk:
                 result = await peer.unless_it_leaves(why.Inquiry(engine, self._streams, caller).answer(request))
             case requests.Rehearse():
                 result = why.rehearse(engine, caller, request)
+            case requests.Search():
+                await self._send_rows(peer, self._search.rows(caller, request, result))
+            case requests.Changes():
+                return await peer.unless_it_leaves(self.pulse.change(request))
+            case requests.Levels():
+                return self.pulse.levels(request)
             case requests.Configure():
                 self._configure(caller, request)
             case requests.Adjust():

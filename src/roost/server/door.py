@@ -6,10 +6,8 @@ server knows about TCP.
 
 import asyncio
 import contextlib
-import errno
 import ipaddress
 import logging
-import os
 import socket
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -20,9 +18,10 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
-from roost.errors import RefusedError, RoostError
+from roost.errors import RefusedError
 from roost.home import Home
 from roost.protocol import dial, version_gap
+from roost.protocol.listening import listen_tcp
 from roost.protocol.login import Login, is_name
 from roost.protocol.token import Token
 from roost.protocol.tunnel import MESSAGE_LIMIT, carry
@@ -35,7 +34,6 @@ from roost.store.vault import Vault
 
 Accept = Callable[[socket.socket, Member, Login], Awaitable[None]]
 
-BACKLOG = 1024
 MAX_ADDRESSES = 8
 
 log = logging.getLogger(__name__)
@@ -61,7 +59,7 @@ class Door:
 
     async def open(self, listen: str) -> None:
         host, asked = split_address(listen)
-        listener = _listen(host, asked or int(self._vault.get("door/port") or 0), kept=not asked)
+        listener = listen_tcp(host, asked or int(self._vault.get("door/port") or 0), kept=not asked)
         self._bound, port = listener.getsockname()[:2]
         if not asked and self._vault.get("door/port") != b"%d" % port:  # A full disk must not stop a restart.
             self._vault.put("door/port", b"%d" % port)
@@ -184,23 +182,6 @@ async def _refusals(request: web.Request, handler: Handler) -> web.StreamRespons
     except RefusedError as error:
         headers = {dial.CODE_HEADER: error.code, dial.CAUSE_HEADER: error.cause, dial.FIX_HEADER: error.fix}
         raise web.HTTPForbidden(headers=headers, text=f"{error}\n") from None
-
-
-def _listen(host: str, port: int, *, kept: bool) -> socket.socket:
-    try:
-        family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))  # IPv4 first.
-        return socket.create_server(address, family=family, backlog=BACKLOG, dualstack_ipv6=host == "::")
-    except OSError as error:
-        fixes = {
-            errno.EADDRINUSE: "stop what is using that port, or give --listen another"
-            + (" (port 0 keeps the port that it first picked, since joined nodes dial that)" if kept else ""),
-            errno.EACCES: "choose a port above 1023",
-        }
-        reason = error.strerror if isinstance(error, socket.gaierror) else os.strerror(error.errno or 0)
-        raise RoostError(
-            f"cannot listen on {join_address(host, port)}: {reason}",
-            fix=fixes.get(error.errno or 0, "give --listen one of this machine's addresses, or 0.0.0.0 for all"),
-        ) from None
 
 
 def _own_hosts(*, ipv6: bool) -> list[str]:

@@ -29,6 +29,7 @@ HARMLESS = (
     requests.Info, requests.Wait, requests.Access, requests.Backup, requests.Link, requests.Attach, requests.Answer,
     requests.FetchInputs, requests.StreamOutput, requests.Download, requests.Follow, requests.Why, requests.Rehearse,
     requests.ReadOutput,
+    requests.Search, requests.Changes, requests.Levels,
 )  # fmt: skip
 
 _TROUBLE = "ROOST_STANDSTILL"

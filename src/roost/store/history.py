@@ -106,6 +106,22 @@ class History:
         """The clusters that name this one as their manager, in the queue or not."""
         return [it for (it,) in self._query("SELECT cluster FROM submissions WHERE manager = ?", (cluster,))]
 
+    def newest(self, highest: int, manager: int | None = None, *, unmanaged: bool = False) -> Iterator[int]:
+        """Clusters from this one down, in the queue or not: all, those of one manager, or those that have none."""
+        where = "manager IS NULL" if unmanaged and manager is None else "1" if manager is None else "manager = :manager"
+        query = f"SELECT cluster FROM submissions WHERE cluster <= :highest AND {where} ORDER BY 1 DESC LIMIT {_PAGE}"
+        while page := self._query(query, {"highest": highest, "manager": manager}).fetchall():
+            yield from (cluster for (cluster,) in page)
+            highest = page[-1][0] - 1
+
+    def ended(self, cluster: int, among: range, *, failed: bool) -> list[int]:
+        """The ordinals that succeeded, or those that did not."""
+        lowest = "SELECT coalesce(max(ordinal), 0) FROM history WHERE cluster = :cluster AND ordinal <= :start"
+        query = f"SELECT ordinal, jobs FROM history WHERE cluster = :cluster AND ordinal >= ({lowest})"
+        query += f" AND ordinal < :stop AND failure IS {'NOT ' * failed}NULL"
+        rows = self._query(query, {"cluster": cluster, "start": among.start, "stop": among.stop})
+        return [it for first, jobs in rows for it in range(max(first, among.start), min(first + jobs, among.stop))]
+
     def clusters(self, lingering_at: float | None) -> set[int]:
         if lingering_at is None:
             return {cluster for (cluster,) in self._query("SELECT cluster FROM progress")}

@@ -15,6 +15,7 @@ from roost.core.codec import Decoder, encode
 from roost.core.job import Job, Status, Submission
 from roost.core.machine import Node, NodeRecord
 from roost.core.pool import Ledger, Pool, Site, Step
+from roost.core.trend import Trend
 from roost.store.history import History
 from roost.store.opening import open_database
 from roost.store.outbox import Outbox
@@ -97,6 +98,16 @@ class Store:
                     self.usage.write(step.spells)
                 if receipts_too or step.ledger_changed:
                     self._save_accounts(step.pool)
+
+    def trend(self) -> Trend:
+        row = self._database.execute("SELECT value FROM facts WHERE name = 'trend'").fetchone()
+        with contextlib.suppress(ValueError):  # Charts are no reason not to start.
+            return Decoder[Trend](Trend)(row[0] if row else b"{}")
+        return Trend()
+
+    def save_trend(self, trend: Trend) -> None:
+        with refusing_if_full():
+            self._database.execute("REPLACE INTO facts VALUES ('trend', ?)", (encode(trend),))
 
     def _save_accounts(self, pool: Pool) -> None:
         rows = [(encode(key), encode(pool.accounts[key])) for key in pool.unsaved_accounts]
