@@ -40,6 +40,7 @@ PIECES = [
     '"s"',
     "f(",
     "/*",
+    "1 /* 2",
 ]
 strings = st.binary(max_size=12).map(os.fsdecode) | st.text(max_size=12)
 scalars = st.one_of(

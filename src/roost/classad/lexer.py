@@ -14,7 +14,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-_TOKEN = r"""(?:\s++|//[^\n]*+|/\*.*?\*/)*+(?:
+# Without (?!), Python before 3.11.5 keeps what the last alternative of a possessive group read before it failed.
+_TOKEN = r"""(?:\s++|//[^\n]*+|/\*.*?\*/|(?!))*+(?:
      (?P<word>[A-Za-z_]\w*+)
     |(?P<number>(?:\d++(?:\.\d++)?|\.\d++)(?:[eE][-+]?\d++)?)
     |(?P<string>%s)
