@@ -181,6 +181,7 @@ def test_a_correct_file_draws_no_remark(said, name, text):
 
 def test_checking_a_dag_runs_no_command_of_its_nodes(said):
     said("a.dag", "JOB A {\nshell = true\ninclude command : touch ran\n}")
+    said("a.dag", 'JOB A {\nshell = true\nqueue from $(items)\n}\nVARS A items="touch ran |"')
     assert not os.path.exists("ran")
 
 

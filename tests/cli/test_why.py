@@ -8,6 +8,7 @@ import pytest
 import roost
 from roost.cli.why import read_id
 from roost.errors import InputError
+from tests.support.guides import blocks
 
 
 def submit(sh, *lines, queue="queue", env=None):
@@ -183,6 +184,7 @@ def test_a_start_is_estimated_from_time_limits_and_every_view_gives_the_same_cau
     ]
 
 
+@pytest.mark.heavy
 def test_a_job_that_is_stopped_at_its_time_limit_may_save_its_work_and_is_told_from_a_failure(sh):
     script = "trap 'sleep 1; echo kept > $PBS_O_WORKDIR/saved; exit' TERM; sleep 60 & wait"
     answer = once(sh, sh("qsub -l walltime=2", stdin=script).stdout.strip(), "failed")
@@ -207,3 +209,10 @@ def test_each_way_of_not_starting_has_its_own_cause(sh):
     for job, words in jobs.items():
         assert words in " ".join([causes[job]["cause"], *causes[job]["evidence"]])
     sh(f"condor_rm {' '.join(jobs)}")
+
+
+def test_the_guide_shows_what_the_commands_print(new_pool, shell_on):
+    sh = shell_on(new_pool().up("head"))
+    for block in (text for language, text in blocks("why.md") if language == "console"):
+        for command, said in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
+            assert sh(command).stdout == said

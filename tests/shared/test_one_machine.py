@@ -133,6 +133,16 @@ def test_users_cannot_reach_the_pools_files_or_each_others_scratch(head, running
     assert "Permission denied" in bob.refused(f"touch {HOME}/public/down {HOME}/execute/x {HOME}/roost.toml")
 
 
+def test_why_shows_stderr_only_to_the_owner_and_reads_it_with_their_rights(alice, bob):
+    job = alice.submit(f"shell = echo {SECRET} >&2; exit 1", "error = err")
+    alice(f"roost wait {job}; true")
+    assert f"| {SECRET}" in alice.out(f"roost why {job}")
+    said = bob.out(f"roost why {job}")
+    assert "exit code 1" in said and SECRET not in said
+    said = alice.out(f"ln -sf /var/lib/secret err; roost why {job}")
+    assert "Permission denied" in said and SECRET not in said
+
+
 def test_only_the_owner_and_managers_see_a_jobs_environment(head, running, alice, bob):
     alice.run_script("true", f'environment = "TOKEN={SECRET}"')
     job = alice.submit(

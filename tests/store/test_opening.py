@@ -37,6 +37,13 @@ def test_a_crash_is_not_damage(store):
     assert list(Core(str(store)).pool.submissions) == [1, 2]
 
 
+@pytest.mark.parametrize("filling", [b"", bytes(8192)])
+def test_a_step_that_was_torn_as_it_was_written_did_not_happen(store, filling):
+    log = store.with_name("queue.db-wal")
+    log.write_bytes(log.read_bytes()[:5000] + filling)
+    assert list(Core(str(store)).pool.submissions) == [1]
+
+
 @pytest.mark.parametrize("whole_below", [0, 1 << 30])
 @pytest.mark.parametrize(
     "spoil",

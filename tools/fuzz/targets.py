@@ -48,6 +48,7 @@ def dag(data: bytes) -> None:
     Path("settings").write_text("DAGMAN_MAX_JOBS_IDLE = 5\n")
     plan = Plan(COMMAND.parse(["-force", _saved(data)]))
     plan.write()
+    plan.hints()
     flow = Flow(plan.dag, {})
     for _ in range(1000):
         if flow.wanted:

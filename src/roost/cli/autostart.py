@@ -5,7 +5,7 @@ After a crash the node gets the settings that it had: recovering is no time to c
 
 import sys
 
-from roost.cli import node
+from roost.cli import logout, node
 from roost.cli.up import settle
 from roost.condor.config.source import choose_source
 from roost.errors import RoostError
@@ -23,6 +23,8 @@ def main(home: Home) -> int:
     except (RoostError, OSError) as error:
         print(error, file=sys.stderr)
         return 1
+    if logout.dies_at_logout():
+        print(logout.WARNING)
     return 0
 
 

@@ -100,7 +100,12 @@ def _check_script(path: str) -> list[str]:
 
 def _show_command(jobs: int, words: list[str]) -> None:
     subject = "The job" if jobs == 1 else f"The first of {jobs:,} jobs"
-    print(f"{subject} runs: {one_line(shlex.join(words)) or 'the command of its image'}")
+    print(f"{subject} runs: {one_line(' '.join(map(_for_a_shell, words))) or 'the command of its image'}")
+
+
+def _for_a_shell(word: str) -> str:
+    """Double quotes are easier to read around a single one, where they are safe."""
+    return f'"{word}"' if "'" in word and not set(word) & set('"$`\\!') else shlex.quote(word)
 
 
 def _from_pool(rehearse: Callable[[Connection], list[str]]) -> list[str]:

@@ -11,6 +11,7 @@ import fcntl
 import os
 import sys
 
+from roost.client.command import hint
 from roost.errors import RoostError
 from roost.home import Home
 
@@ -96,3 +97,5 @@ def _start(home: Home) -> None:
     if done.returncode:
         cause, _, fix = os.fsdecode(done.stderr).strip().partition("\n")
         raise RoostError(f"cannot start the pool: {cause}", fix=fix)
+    if done.stdout:
+        hint(os.fsdecode(done.stdout).strip())

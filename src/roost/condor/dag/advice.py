@@ -72,7 +72,7 @@ class _Reading:
             self._subdags.add(path)
             inner = read_dag([str(source)], use_dag_dir=False)
             return [*inner.warnings, *self.of_dag(inner, is_first=is_first)]
-        if re.search(_RUNS_COMMANDS, text):
+        if re.search(_RUNS_COMMANDS, "\n".join([text, *(it.value for it in node.variables.values())])):
             return []
         options = self._options
         options.check_files, options.batch = is_first, f"node {self._nodes}"
