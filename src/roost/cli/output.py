@@ -23,6 +23,7 @@ from roost.errors import InputError, RefusedError, RoostError, UnreachableError
 from roost.protocol.visit import BLOCK, STDERR, STDOUT
 
 AGAIN_S = 0.1  # For a job that is between being placed and having started, or between its exit and its delivery.
+LONGEST_PAUSE_S = 0.5
 PATIENCE_S = 10
 STREAMS = {STDOUT: "Out", STDERR: "Err"}
 
@@ -55,7 +56,7 @@ class Reader:
                 if not bell and trouble and time.monotonic() - began > PATIENCE_S:
                     raise trouble
                 if trouble:
-                    time.sleep(min(AGAIN_S + (time.monotonic() - began) / 100, 1))
+                    time.sleep(min(AGAIN_S + (time.monotonic() - began) / 100, LONGEST_PAUSE_S))
                     continue
             elif finished or not bell:
                 if runs and (status.state != "cancelled" or not self._offsets):  # Else nothing was delivered.
@@ -78,7 +79,7 @@ class Reader:
         """Gives why it could not get to the end, if that may pass."""
         offsets = [self._offsets.get(kind) for kind in STREAMS]
         wish = {"kind": "output", "offsets": offsets, "lines": self._lines, "follow": self._follow}
-        visit = Visit(self._connection.home, self._place, wish, patience_s=0)
+        visit = Visit(self._connection.home, self._place | {"run": self._run}, wish, patience_s=0)
         visit.output = self._print
         try:
             self._offsets |= {kind.encode(): offset for kind, offset in visit.open()["offsets"].items()}

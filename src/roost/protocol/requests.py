@@ -345,6 +345,7 @@ class Attach(Request):
     wish: dict[str, Any]
     rank: Natural = 0
     attempt: Natural | None = None  # Refuse unless it is the current one.
+    run: Natural | None = None  # Refuse unless the current attempt has started, and made NumJobStarts this.
 
 
 class ReadOutput(Request):

@@ -42,6 +42,8 @@ class Streams:
         shares = job.attempt.shares if job.attempt and not job.attempt.ready else []
         if request.rank >= len(shares) or not shares[request.rank].live or request.attempt not in (None, job.attempts):
             raise RefusedError("wrong_state", f"job {job.label} is not running")
+        if request.run is not None and not (job.attempt and job.attempt.started and request.run == job.starts):
+            raise RefusedError("wrong_state", f"job {job.label} is still starting")
         purpose = link.Attend(job.task(request.rank), request.wish)
         await self._join(
             peer, shares[request.rank].node, job, purpose, {"nodes": [(it.node, it.lines) for it in shares]}
