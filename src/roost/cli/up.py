@@ -6,9 +6,7 @@ flag does not break every later start.
 
 import contextlib
 import fcntl
-import glob
 import os
-import pwd
 import re
 import signal
 import socket
@@ -18,7 +16,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from roost.cli import node, sharing
+from roost.cli import logout, node, sharing
 from roost.cli.gather import FLAG_NAMES, SERVER_ONLY, Flags, MustJoinError, gather, remembered_flags
 from roost.cli.processes import Process, roles, wait_until
 from roost.cli.shadowing import shadowings
@@ -198,8 +196,8 @@ def announce(home: Home, nodes: dict[str, Any], *, foreground: bool) -> int:
     if foreground:
         return _attend(home, summary(home, nodes))
     print(summary(home, nodes))
-    if dies_at_logout():
-        hint("This system ends your processes when you log out. To keep the pool: loginctl enable-linger")
+    if logout.dies_at_logout():
+        hint(logout.WARNING)
     return 0
 
 
@@ -234,17 +232,3 @@ def _tell_systemd(news: bytes) -> None:
     if address := os.environ.get("NOTIFY_SOCKET"):
         with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sock:
             sock.sendto(news, re.sub("^@", "\0", address))
-
-
-def dies_at_logout() -> bool:
-    """See KillUserProcesses in logind.conf(5). The last assignment wins."""
-    if "XDG_SESSION_ID" not in os.environ or os.geteuid() == 0:
-        return False
-    text = ""
-    for path in ["/etc/systemd/logind.conf", *sorted(glob.glob("/etc/systemd/logind.conf.d/*.conf"))]:
-        with contextlib.suppress(OSError), open(path, errors="replace") as file:
-            text += file.read() + "\n"
-    values = ["no", *re.findall(r"^\s*KillUserProcesses\s*=\s*(\w+)", text, re.MULTILINE)]
-    if values[-1].lower() not in ("1", "yes", "true", "on"):
-        return False
-    return not os.path.exists(f"/var/lib/systemd/linger/{pwd.getpwuid(os.geteuid()).pw_name}")

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from roost.cli.doctor.findings import LOW_DISK_BYTES, Finding, from_error, size
+from roost.cli.logout import dies_at_logout
 from roost.cli.shadowing import shadowings
-from roost.cli.up import dies_at_logout
 from roost.client.connection import Connection
 from roost.client.starting import is_supervised
 from roost.errors import RefusedError, RoostError
