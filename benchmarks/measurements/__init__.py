@@ -22,6 +22,7 @@ from benchmarks.measurements import (
     throughput,
     transfer,
     utilisation,
+    web,
 )
 from benchmarks.results import Result
 
@@ -39,6 +40,7 @@ MEASUREMENTS: dict[str, Callable[[Bench], Result]] = {
     "steady": steady.measure,
     "separate": separate.measure,
     "listing": listing.measure,
+    "web": web.measure,
     "shared-input": shared_input.measure,
     "dag-chain": dags.measure_chain,
     "dag-growth": dags.measure_growth,

@@ -78,6 +78,7 @@ def test_search_finds_what_differs_from_job_to_job_even_after_removal(site, sh, 
     assert site.ids("jobs", q="renamed") == [f"{cluster}.9"]
     sh(f"condor_rm {cluster}")
     assert site.ids("jobs", q="sample-4321.fq", state="failed") == [f"{cluster}.4321"]
+    assert site.get("batches", batch=cluster)["batches"][0]["removed"]
 
 
 def test_a_job_s_timeline_output_and_use(site, sh):
@@ -97,6 +98,7 @@ def test_a_job_s_timeline_output_and_use(site, sh):
     assert [it["event"] for it in facts["timeline"] if it["event"] != "placed"] == ["submitted", "started", "ended"]
     assert (facts["exit_code"], facts["requested"]["memory_mb"], facts["requested"]["time_s"]) == (3, 256, 300)
     assert facts["used"]["time_s"] > 0
+    assert site.get("batches", batch=job.partition(".")[0])["batches"][0]["removed"] is False
 
 
 def test_the_reason_is_that_of_roost_why(site, sh, submit):

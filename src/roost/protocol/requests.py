@@ -103,8 +103,9 @@ class Search(Request):
     following page or null. A page is cut short, even to nothing, if it takes long to fill.
 
     A job's row has `cluster`, `index`, `state` (as in `Why`) and `values` (of `show`). A batch's has `cluster`, `name`,
-    `owner`, `queue`, `submitted_at`, `manager`, `size`, a count for each `JobState`, and for a DAG its `nodes`. Batches
-    that have a manager are left out unless `text`, `state`, `cluster` or `manager` is given.
+    `owner`, `queue`, `submitted_at`, `manager`, `size`, a count for each `JobState`, whether it ended by being
+    `removed`, and for a DAG its `nodes`. Batches that have a manager are left out unless `text`, `state`, `cluster` or
+    `manager` is given.
     """
 
     kind: Literal["batches", "jobs"]

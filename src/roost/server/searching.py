@@ -64,7 +64,10 @@ class Search:
         for cluster in self._clusters(request):
             first = request.start[1] if request.start and request.start[0] == cluster else 0
             yield (cluster, first), NO_ROW
-            summary = self._summarise(cluster) if cluster in self._engine.pool.submissions else self._of_ended(cluster)
+            queued = self._engine.pool.submissions.get(cluster)
+            if queued and not _may_match(_outline(queued), request):
+                continue
+            summary = self._summarise(cluster) if queued else self._of_ended(cluster)
             if summary is None or not _may_match(summary.row, request):
                 continue
             if request.kind == "batches":
@@ -90,7 +93,6 @@ class Search:
     def _summarise(self, cluster: int) -> Summary | None:
         if (submission := self._history.submission(cluster)) is None:
             return None
-        origin, progress = submission.origin, submission.progress
         if submission.counts[Status.GONE] < len(submission.statuses):
             job = submission.job(submission.first_queued())
         else:
@@ -98,24 +100,18 @@ class Search:
         view, ad = JobView(self._engine, _NOBODY, job), JobAd(job)
         names = [it for key in (*_NAMES, "cmd") if isinstance(it := view.lookup(key), str) and it]
         name = next(iter(names), "")
-        row: dict[str, Any] = {
-            "cluster": cluster,
+        row = _outline(submission) | {
             "name": (name.rpartition("/")[2] if name == view.lookup("cmd") else name)[:LONGEST_NAME],
-            "owner": origin.owner,
             "queue": ad.text("JobQueue"),
-            "submitted_at": origin.at,
-            "manager": origin.description.manager,
-            "size": progress.size,
-            "succeeded": progress.succeeded,
-            "failed": progress.failed,
-            **{state: sum(submission.counts[it] for it in statuses) for state, statuses in _STATUSES.items()},
+            "removed": submission.is_over and self._history.was_removed(cluster),
             "nodes": None,
         }
-        row["waiting"] += progress.size - progress.born
         if (total := ad.integer("DAG_NodesTotal")) is not None:
             done, failed, queued = (ad.integer(f"DAG_Nodes{it}") or 0 for it in ("Done", "Failed", "Queued"))
             row["nodes"] = {"size": total, "succeeded": done, "failed": failed, "queued": queued}
-        return Summary(row, "\n".join([str(cluster), origin.owner, *(it[-1000:] for it in names)]).casefold())
+        return Summary(
+            row, "\n".join([str(cluster), submission.origin.owner, *(it[-1000:] for it in names)]).casefold()
+        )
 
     def _jobs(
         self, submission: Submission, first: int, state: str | None, words: list[str]
@@ -143,6 +139,23 @@ class Search:
         if state not in _STATUSES:
             found += self._history.ended(submission.cluster, window, failed=state == "failed")
         return sorted(found)
+
+
+def _outline(submission: Submission) -> dict[str, Any]:
+    """What can be said of a batch without looking at a job."""
+    origin, progress, counts = submission.origin, submission.progress, submission.counts
+    return {
+        "cluster": submission.cluster,
+        "owner": origin.owner,
+        "submitted_at": origin.at,
+        "manager": origin.description.manager,
+        "size": progress.size,
+        "waiting": counts[Status.IDLE] + progress.size - progress.born,
+        "running": counts[Status.RUNNING] + counts[Status.SUSPENDED],
+        "held": counts[Status.HELD],
+        "succeeded": progress.succeeded,
+        "failed": progress.failed,
+    }
 
 
 def _may_match(batch: dict[str, Any], request: requests.Search) -> bool:

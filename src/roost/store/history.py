@@ -122,6 +122,11 @@ class History:
         rows = self._query(query, {"cluster": cluster, "start": among.start, "stop": among.stop})
         return [it for first, jobs in rows for it in range(max(first, among.start), min(first + jobs, among.stop))]
 
+    def was_removed(self, cluster: int) -> bool:
+        """Whether the jobs that did not succeed were all removed, going by the first page of them."""
+        rows = f"SELECT status FROM history INDEXED BY failures WHERE cluster = ? AND failure IS NOT NULL LIMIT {_PAGE}"
+        return {status for (status,) in self._query(rows, (cluster,))} == {Status.REMOVED}
+
     def clusters(self, lingering_at: float | None) -> set[int]:
         if lingering_at is None:
             return {cluster for (cluster,) in self._query("SELECT cluster FROM progress")}

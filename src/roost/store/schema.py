@@ -20,6 +20,7 @@ CREATE TABLE nodes (name TEXT PRIMARY KEY, record BLOB NOT NULL);
 -- A submission's origin is large and written once. Its progress is small and written often.
 CREATE TABLE submissions (cluster INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, manager INTEGER, origin BLOB NOT NULL);
 CREATE INDEX managed ON submissions (manager) WHERE manager IS NOT NULL;
+CREATE INDEX unmanaged ON submissions (cluster) WHERE manager IS NULL;
 CREATE TABLE progress (cluster INTEGER PRIMARY KEY, ended_at REAL, record BLOB NOT NULL);
 CREATE INDEX progress_by_end ON progress (ended_at);
 

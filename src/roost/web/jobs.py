@@ -1,5 +1,6 @@
 """The routes about batches and jobs. An id is "12" for a batch and "12.3" for a job, or as qsub printed it."""
 
+import shlex
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
@@ -8,6 +9,7 @@ from roost.classad import unparse
 from roost.client.api.pool import numbers_of
 from roost.client.connection import Connection
 from roost.condor.dag import picture
+from roost.core.words import split_words
 from roost.errors import RefusedError
 from roost.protocol.requests import JobState
 from roost.web.overview import Json, Query
@@ -48,14 +50,14 @@ MOMENTS: Fields = {
 REQUESTED: Fields = {
     "cpus": (float, "NumCpus"),
     "memory_mb": (float, "MemoryLimit ?: RequestMemory"),
-    "disk_mb": (float, "RequestDisk / 1024.0"),
+    "disk_mb": (float, "RequestDisk > 1024 ? RequestDisk / 1024.0 : undefined"),
     "gpus": (float, "RequestGpus"),
     "time_s": (float, "WallTimeLimit ?: AllowedExecuteDuration ?: AllowedJobDuration"),
 }
 USED: Fields = {
     "cpus": (float, "CpusUsage"),
     "memory_mb": (float, "ResidentSetSize > 0 ? ResidentSetSize / 1024.0 : undefined"),
-    "disk_mb": (float, "ResidentSetSize > 0 ? DiskUsage / 1024.0 : undefined"),
+    "disk_mb": (float, "ResidentSetSize > 0 && DiskUsage > 0 ? DiskUsage / 1024.0 : undefined"),
     "time_s": (float, "RunTime"),
 }
 
@@ -178,4 +180,7 @@ def _show(*tables: Fields) -> list[str]:
 def _read(fields: Fields, values: list[Any]) -> Json:
     """Takes its values off the front of the list."""
     pairs = ((name, kind, values.pop(0)) for name, (kind, _) in fields.items())
-    return {name: it if kind is (float if type(it) is int else type(it)) else None for name, kind, it in pairs}
+    found = {name: it if kind is (float if type(it) is int else type(it)) else None for name, kind, it in pairs}
+    if arguments := found.get("arguments"):
+        found["arguments"] = shlex.join(split_words(arguments, strict=False))
+    return found

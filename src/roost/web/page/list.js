@@ -6,7 +6,7 @@ import { badge, bar, baseName, capital, duration, moment, whole } from "./words.
 
 const PAGE = 25;
 const STATES = ["running", "waiting", "held", "failed", "succeeded"];
-const PARTS = ["succeeded", "failed", "running", "held", "waiting"];
+const PARTS = ["succeeded", "failed", "removed", "running", "held", "waiting"];
 
 const earlier = new Map(); // For the start of a page, that of the page before.
 let viewer;
@@ -100,13 +100,16 @@ function batchTable(batches) {
   return table("batches", ["Batch", "Name", "Owner", "State", "Progress", "Submitted"], batches.map(row));
 }
 
-export const stateOf = (batch) => ["running", "held", "waiting", "failed"].find((it) => batch[it]) ?? "succeeded";
+export const stateOf = (batch) =>
+  batch.removed ? "removed" : ["running", "held", "waiting", "failed"].find((it) => batch[it]) ?? "succeeded";
 
 // A DAG's is counted in nodes.
 export function progress(batch) {
-  const counts = batch.nodes ? { ...batch.nodes, running: batch.nodes.queued } : batch;
+  let counts = { ...batch, removed: 0 };
+  if (batch.nodes) counts = { ...batch.nodes, running: batch.removed ? 0 : batch.nodes.queued };
+  else if (batch.removed) counts = { ...batch, failed: 0, removed: batch.failed };
   const parts = PARTS.filter((it) => counts[it]);
-  const others = parts.filter((it) => it === "failed" || (it === "held" && counts.held < counts.size));
+  const others = parts.filter((it) => it === "failed" || it === "removed" || (it === "held" && counts.held < counts.size));
   return h(
     "div.progress",
     { title: parts.map((it) => `${whole(counts[it])} ${it}`).join(", ") },

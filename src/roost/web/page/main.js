@@ -23,7 +23,7 @@ const overview = panel(async (signal) => {
   [pool, trend, { users }] = await Promise.all([get("pool"), get("trend", { span: place().span }), get("users")]);
   setState("live", pool.trouble && `the pool is standing still: ${pool.trouble}`);
   showPlace();
-  showTrend(trend);
+  showTrend({ ...trend, now: { ...trend.now, ...pool.jobs } }); // So that the legend agrees with the totals.
   wind();
 }, complain);
 const list = panel(loadList, complain);

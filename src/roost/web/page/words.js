@@ -12,6 +12,7 @@ export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const baseName = (path) => (path ?? "").split("/").pop();
 
 export function size(mb) {
+  if (mb > 0 && mb < 1) return `${whole(mb * 1024)} KB`;
   return mb >= 2 ** 20 ? `${rough(mb / 2 ** 20)} TB` : mb >= 1024 ? `${rough(mb / 1024)} GB` : `${rough(mb)} MB`;
 }
 
