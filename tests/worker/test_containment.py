@@ -73,6 +73,12 @@ def test_a_job_over_its_request_is_held_with_a_command_that_works(sh):
     assert "return value 0" in sh.read("log")
 
 
+def test_so_is_one_from_roost_submit(sh):
+    job = sh(f"roost submit --memory 50M -- {hog(sh, 150)}").stdout.split()[0]
+    sh.until(lambda: sh(f"condor_q {job} -af HoldReasonCode").stdout.strip() == "34", "the hold")
+    sh(f"roost cancel {job}")
+
+
 def test_a_pbs_job_over_its_mem_is_killed(sh):
     job = sh("qsub -l mem=50mb -e err", stdin=f"{hog(sh, 80)}").stdout.strip()
     sh.until(lambda: "exit_status = -10" in sh(f"qstat -f {job}").stdout, "the end")

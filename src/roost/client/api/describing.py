@@ -77,6 +77,8 @@ def _needs(options: Options) -> Json:
             what = name.partition("_")[0]  # Which is also its flag.
             raise InputError(f"{what} must be a number above 0 and below {2**31:,}, and is {quote(str(amount))}")
         ad[attribute] = math.ceil(amount)
+    if "RequestMemory" in ad:
+        ad["HoldOverMemory"] = True
     if queue := options.get("queue"):
         ad["JobQueue"] = queue
     if options.get("held"):
