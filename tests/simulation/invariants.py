@@ -36,6 +36,7 @@ class Witness:
         self._cut_short = set()  # Submissions that were removed before all their jobs were born.
         self._edited = set()  # Jobs that were made rerunnable.
         self._may_rerun = set()  # Those that a person or their own policy has held or requeued since they last ran.
+        self._placed = set()  # The first task of each attempt.
         self._begun = set()
         self._programs = {}  # By task.
         self._running = {}
@@ -130,7 +131,9 @@ class Witness:
             self._on_saved(job)
         self._counts["jobs are removed in bulk"] += len(step.runs)
         if step.submissions:
-            nothing_is_booked_twice(step)
+            placed = {job.task(0) for job in step.jobs.values() if job.attempt} - self._placed
+            self._placed |= placed
+            nothing_is_booked_twice(step, {task[0] for task in placed})
             if world.random.random() < 0.04:
                 the_store_equals_memory(world.store)
             if step.jobs and world.happens("a user strikes as a job changes", 0.04):
@@ -225,12 +228,12 @@ class Witness:
         self._counts["jobs"] += len(finished)
 
 
-def nothing_is_booked_twice(step):
+def nothing_is_booked_twice(step, clusters_just_placed):
     """Counted from the jobs, since the nodes' own books are what is being checked."""
     pool, lanes, licences = step.pool, defaultdict(dict), 0
     for submission in pool.submissions.values():
         attempts = [job.attempt for job in submission.jobs.values() if job.attempt and job.attempt.live]
-        if any(it.at == step.now for it in attempts):  # A limit that is lowered stops nothing that has been placed.
+        if submission.cluster in clusters_just_placed:  # A limit that is lowered stops nothing that has been placed.
             assert len(attempts) <= (submission.progress.max_running or len(attempts)), "double booking: an array"
         licences += len(attempts) * ("ConcurrencyLimits" in submission.origin.description.ad)
         for share in (share for attempt in attempts for share in attempt.shares if share.live):
