@@ -1,11 +1,13 @@
 """`roost submit`, `jobs`, `wait`, `cancel` and `retry`."""
 
+import contextlib
 import json
 import re
 
 import pytest
 
 from tests.support.guides import blocks
+from tests.support.terminal import Terminal
 
 
 def test_lines_become_jobs_and_only_failures_are_retried(sh):
@@ -17,7 +19,7 @@ def test_lines_become_jobs_and_only_failures_are_retried(sh):
     assert f"roost-output/{batch}.INDEX.out" in done.stderr
     waited = sh(f"roost wait {batch}", check=False)
     assert waited.returncode == 1
-    assert "1 of 3 jobs succeeded, 2 failed" in waited.stdout and f"{batch}.2 failed: it exited" in waited.stdout
+    assert "1 of 3 jobs succeeded, 2 failed" in waited.stdout and "like 1 more, failed with exit" in waited.stdout
     assert sh(f"condor_history {batch}.0 -af RequestMemory WallTimeLimit").stdout == "256 5400\n"
 
     for name, jobs in (("it's", 2), ("$(touch pwned)", 1)):
@@ -92,3 +94,23 @@ def test_the_guide_shows_what_the_commands_print(new_pool, shell_on):
     sh("roost wait 5", check=False)
     ended = sh("roost wait", check=False)
     assert (ended.returncode, ended.stdout.splitlines()[0]) == (1, "Batch 5: 0 of 2 jobs succeeded, 2 failed.")
+
+
+def test_a_wait_tells_a_terminal_why_no_machine_will_do(sh):
+    batch = sh("roost submit --cpus 999 --array 3 -- true").stdout.strip()
+    with contextlib.closing(Terminal(sh, f"roost wait {batch}")) as terminal:
+        terminal.expect("like 2 more, is waiting. No machine can run it: it asks for 999 cores")
+        sh(f"roost cancel {batch}")
+        assert terminal.status() == 1
+
+
+def test_a_wait_judges_a_dag_and_not_its_tries(sh):
+    sh.write("a.sub", "shell = echo try $(RETRY) >&2; test $(RETRY) = 1\nerror = err\nqueue\n")
+    sh.write("bad.dag", "JOB first a.sub\n")
+    sh.write("good.dag", "JOB first a.sub\nRETRY first 1\n")
+    dag = re.search(r"cluster (\d+)", sh("condor_submit_dag bad.dag").stdout)[1]
+    said = sh(f"roost wait {dag}", check=False).stdout
+    assert "failed at node first" in said and "| try 0" in said
+    dag = re.search(r"cluster (\d+)", sh("condor_submit_dag good.dag").stdout)[1]
+    sh(f"roost wait {dag}")
+    assert sh("roost wait").stdout == f"Batch {dag}: 1 of 1 job succeeded.\n"

@@ -47,7 +47,7 @@ def test_a_script_that_fails(sh):
     done = sh("roost run a.pbs", check=False)
     assert (done.returncode, done.stdout) == (1, "out\n")
     assert "oops" in done.stderr
-    assert "exited with status 3" in done.stderr
+    assert "failed with exit code 3" in done.stderr
 
 
 @pytest.mark.parametrize(("line", "message"), [("hold = true", "is held"), ("request_cpus = 999", "is waiting")])

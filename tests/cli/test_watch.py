@@ -41,7 +41,7 @@ def test_a_batch_is_redrawn_as_it_goes_and_its_failures_are_listed(sh):
         later = sh("roost submit --name later -- true").stdout.strip()
         terminal.expect(r"later ")
         sh("touch go")
-        terminal.expect(rf"(?s)3/4.*{batch}\.1 failed: it exited with status 1.*roost retry {batch}")
+        terminal.expect(rf"(?s)3/4.*{batch}\.1 failed with exit code 1.*roost retry {batch}")
         assert terminal.status() == 1
     assert sh(f"roost watch {later}").stdout == f"{later} later: 1 of 1 job succeeded; done\n"
 

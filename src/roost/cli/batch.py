@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from roost.cli.progress import Tally, tally_batch
+from roost.cli.why import failures
 from roost.client.connection import Connection
 from roost.condor.dag.family import IS_MANAGER
 
@@ -141,17 +142,6 @@ class Batch:
         yield os.fsdecode(data.removesuffix(b"\n")) + "\n"
 
     def _show_failures(self, tally: Tally) -> None:
-        if not tally.failed:
-            return
-        failed = f"JobStatus == {REMOVED} || (JobStatus == {COMPLETED} && ExitCode =!= 0)"
-        show = ["ProcId", "JobStatus", "RemoveReason", "EndCause", "ExitBySignal", "ExitSignal", "ExitCode"]
-        for index, status, reason, cause, by_signal, number, code in self._jobs(
-            failed, show, scope="all", limit=SMALL_RUN
-        ):
-            if cause in ("walltime", "cputime", "memory"):
-                outcome = f"went over its {cause} limit"
-            elif status == REMOVED:
-                outcome = f"was removed: {reason}"
-            else:
-                outcome = f"was killed by signal {number}" if by_signal else f"exited with status {code}"
-            self.say(f"Job {self.cluster}.{index} {outcome}")
+        if tally.failed:
+            for line in failures(self._connection, self.cluster, tails=tally.size > SMALL_RUN):
+                self.say(line)

@@ -1,7 +1,7 @@
 """`roost jobs`, `wait` and `cancel`, for the jobs of any dialect."""
 
+import contextlib
 import dataclasses
-import itertools
 import json
 import os
 import re
@@ -11,17 +11,20 @@ from argparse import Namespace
 from collections.abc import Iterable
 from typing import Any
 
+from roost.cli.why import causes, failures, headline
 from roost.client.api.jobs import Batch, Job
 from roost.client.api.pool import Pool, connect, numbers_of
 from roost.client.api.reports import Progress, Status, progress_of
 from roost.client.api.session import Session
 from roost.client.api.waiting import Deadline
-from roost.errors import HeldError, InputError
+from roost.client.connection import Connection
+from roost.errors import HeldError, InputError, UnreachableError
 
 Json = dict[str, Any]
 
 RECENT = 10  # Batches.
-FAILURES_SHOWN = 20
+FIRST_LOOK_S, LAST_LOOK_S = 1.0, 120.0  # Between looks at why a wait goes on. It doubles.
+PASSING = ("start", "resources", "reserved")  # Kinds of wait that are the ordinary life of a queue.
 TIMED_OUT = 124  # As timeout(1) exits.
 NAME = "JobBatchName ?: JobName ?: Cmd"
 COUNTS = ("size", "waiting", "running", "held", "succeeded", "failed")
@@ -49,7 +52,7 @@ def wait(arguments: Namespace) -> int:
         handles = [find(pool, word) for word in arguments.ids] or _current(pool)
         for handle in handles:
             try:
-                exit_status = max(exit_status, int(not handle.wait(deadline.left_s).ok))
+                exit_status = max(exit_status, int(not _wait_aloud(handle, deadline).ok))
             except HeldError as error:
                 print(_printable(f"roost: {error.cause}"), file=sys.stderr)
                 exit_status = max(exit_status, 1)
@@ -65,6 +68,22 @@ def wait(arguments: Namespace) -> int:
     return exit_status
 
 
+def _wait_aloud(handle: Job | Batch, deadline: Deadline) -> Status | Progress:
+    """A terminal is told once of each kind of obstacle."""
+    cluster, index = numbers_of(handle.id)
+    pause_s, told = FIRST_LOOK_S, set(PASSING)
+    while sys.stderr.isatty() and (deadline.left_s is None or deadline.left_s > pause_s):
+        with contextlib.suppress(TimeoutError):
+            return handle.wait(pause_s)
+        pause_s = min(2 * pause_s, LAST_LOOK_S)
+        with contextlib.suppress(UnreachableError), Connection(patience_s=0) as connection:
+            for it in causes(connection.call("why", cluster=cluster, index=index)):
+                if it["state"] in ("waiting", "held") and it["kind"] not in told:
+                    told.add(it["kind"])
+                    print(f"{headline(it)}. `roost why {handle.id}` says more.", file=sys.stderr)
+    return handle.wait(deadline.left_s)
+
+
 def cancel(arguments: Namespace) -> int:
     if bool(arguments.ids) == arguments.all:
         raise InputError("name the jobs to cancel, or give --all for all of yours")
@@ -73,6 +92,8 @@ def cancel(arguments: Namespace) -> int:
         results = [(handle.id, handle.remove("via roost cancel")) for handle in handles]
     if arguments.json:
         _print_json_list({"id": id, "cancelled": number} for id, number in results)
+    elif not results:
+        print("You have no jobs in the queue.")
     else:
         for id, number in results:
             print(f"Cancelled {count(number)} of {id}." if number else f"{id} had already ended.")
@@ -88,15 +109,18 @@ def count(number: int) -> str:
 
 
 def _current(pool: Pool) -> list[Job | Batch]:
-    """The latest counts even if it has ended, so that a wait just after a submit does not miss a quick failure."""
-    batches = _batches(everything=False)
+    """The latest counts even if it has ended, so that a wait just after a submit does not miss a quick failure.
+
+    A DAG answers for its nodes, whose failures it may make up for.
+    """
+    batches = _batches(everything=False, nodes=False)
     return [pool.batch(it["id"]) for it in batches if it is batches[-1] or it["succeeded"] + it["failed"] < it["size"]]
 
 
-def _batches(*, everything: bool) -> list[Json]:
+def _batches(*, everything: bool, nodes: bool = True) -> list[Json]:
     """The caller's batches in the queue, and the latest in history."""
     session, mine = Session(), {"mine": True}
-    show = [NAME]
+    show = [NAME, "DAGManJobId"]
     rows = session.call("batches", select=mine, scope="all" if everything else "queue", show=show)["rows"]
     if not everything:
         ends = session.call("jobs", select=mine, scope="history", show=["ClusterId"], limit=RECENT)["rows"]
@@ -104,6 +128,7 @@ def _batches(*, everything: bool) -> list[Json]:
         recent = {cluster for (cluster,) in ends} | set(range(max(1, newest - RECENT + 1), newest + 1))
         if ids := [(cluster, None) for cluster in recent - {row["cluster"] for row in rows}]:
             rows += session.call("batches", select=mine | {"ids": ids}, scope="all", show=show)["rows"]
+    rows = [row for row in rows if nodes or row["values"][1] is None]
     rows.sort(key=lambda row: row["cluster"])
     return [_progress_json(progress_of(Batch(session, it["cluster"]), it)) | {"name": it["values"][0]} for it in rows]
 
@@ -134,14 +159,14 @@ def _show_outcome(handle: Job | Batch) -> None:
         + "."
     )
     if progress.failed:
-        show_failures(handle, progress.failed)
+        show_failures(handle)
 
 
-def show_failures(batch: Batch, number: int) -> None:
-    for status in itertools.islice(batch.failures(), min(number, FAILURES_SHOWN)):
-        errors = f"; see {os.path.relpath(status.stderr_path)}" if status.stderr_path and status.machine else ""
-        print(_printable(f"  {status.job.id} {status.state}: {status.reason}{errors}"))
-    print(f"`roost retry {batch.id}` runs those again.")
+def show_failures(batch: Batch) -> None:
+    with Connection() as connection:
+        for line in failures(connection, int(batch.id), "  "):
+            print(line)
+    print(f"`roost why {batch.id}` says more, and `roost retry {batch.id}` runs what failed again.")
 
 
 def _line(status: Status) -> str:

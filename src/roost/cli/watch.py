@@ -232,7 +232,7 @@ def _report(screen: Screen, board: Board) -> None:
 def _list_failures(screen: Screen, session: Session, entry: Entry) -> None:
     screen.line(f"\nFailures in {entry.cluster}:")
     if not entry.is_dag:
-        show_failures(Batch(session, entry.cluster), entry.tally.failed)
+        show_failures(Batch(session, entry.cluster))
         return
     for line in entry.tally.failed_nodes() or [f"The DAG was stopped. `roost jobs {entry.cluster}` says how."]:
         screen.paragraph(line, lead="  ")

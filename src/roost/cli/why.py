@@ -14,6 +14,7 @@ from roost.errors import InputError, RoostError, quote
 from roost.pbs.ids import JobId, parse_id
 
 WIDEST = 110
+BRIEF_TAIL = 3  # Lines of stderr.
 
 
 def why(arguments: Namespace) -> int:
@@ -38,21 +39,41 @@ def read_id(text: str) -> JobId:
         raise InputError(f"{quote(text)} is not a job's id", fix=fix) from None
 
 
+def causes(answer: dict[str, Any]) -> list[dict[str, Any]]:
+    """The parts of an answer that are about a job: its own, unless it is a batch's, and each group's."""
+    return ([] if answer["kind"] == "batch" else [answer]) + list(answer["groups"])
+
+
+def headline(answer: dict[str, Any]) -> str:
+    """The cause alone, as a sentence about the job."""
+    others = answer.get("jobs", 1) - 1
+    subject = "Batch" if answer["kind"] == "batch" else "Job"
+    subject += f" {answer['id']}" + (f", like {others:,} more," if others else "")
+    cause: str = answer["cause"]
+    return subject + (cause[2:] if cause.startswith("It ") else f" is {answer['state']}. {cause}")
+
+
+def failures(connection: Connection, cluster: int, margin: str = "", *, tails: bool = True) -> Iterator[str]:
+    """In brief, for the commands that follow a submission to its end."""
+    for it in causes(connection.call("why", cluster=cluster)):
+        if it["state"] in ("failed", "removed"):
+            yield from _sentence(headline(it), margin, margin).splitlines()
+            if tails and it["stderr"]:
+                yield from (f"{margin}  | {line}" for line in it["stderr"]["lines"][-BRIEF_TAIL:])
+
+
 def _report(answer: dict[str, Any]) -> Iterator[str]:
     groups = answer["groups"]
-    yield from _told(f"Job {answer['id']}", answer | {"next": []} if groups else answer, "")
+    yield from _told(headline(answer), answer | {"next": []} if groups else answer, "")
     for group in groups:
         such_as = f"job: {group['id']}" if group["jobs"] == 1 else f"jobs, such as {group['id']}"
         yield from ("", f"{group['jobs']:,} {group['state']} {such_as}")
-        yield from _told("", group, "  ")
+        yield from _told(group["cause"], group, "  ")
     if groups and answer["next"]:
         yield from ("", *_steps(answer, ""))
 
 
-def _told(subject: str, answer: dict[str, Any], margin: str) -> Iterator[str]:
-    cause = answer["cause"]
-    if subject:
-        cause = subject + (cause[2:] if cause.startswith("It ") else f" is {answer['state']}. {cause}")
+def _told(cause: str, answer: dict[str, Any], margin: str) -> Iterator[str]:
     yield _sentence(cause, margin, margin)
     for fact in answer["evidence"]:
         yield _sentence(fact, f"{margin}  - ", f"{margin}    ")
