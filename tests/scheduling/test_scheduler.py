@@ -136,6 +136,7 @@ def test_removed_jobs_that_matched_nothing_are_forgotten(core):
 @pytest.mark.parametrize(
     ("traits", "word", "words"),
     [
+        ({"RequestGPUs": 1}, "match", "it asks for 1 GPU, too much"),
         ({"RequestMemory": 10**6}, "match", "1000000 MB of memory, too much for any machine (the largest has 4096)"),
         ({"Requirements": expr("Cpus > 0 && HasDragons")}, "match", "the requirement HasDragons is not true"),
         ({"RequestCpus": "many"}, "match", "RequestCpus is not a number"),

@@ -146,6 +146,7 @@ def _describe(ad: JobAd, want: Want, obstacle: Obstacle, slots: int) -> str:
     match obstacle:
         case TooSmall(resource, amount):
             unit = UNITS.get(resource, f"of the resource {resource}")
+            unit = unit.removesuffix("s") if amount == 1 and resource in UNITS else unit
             most = _most(suffering, resource)
             return f"it asks for {amount} {unit}, too much for {some} (the largest has {most})"
         case Unmet(clause) if words := _words_for(ad, clause):

@@ -153,6 +153,8 @@ def _fault_of(job: Job, name: str) -> tuple[InputError | None, bool]:
     if first.startswith(b"#!"):
         if job.options.advise and not has_image(job) and (trouble := missing_interpreter(os.fsdecode(first))):
             job.hint(f"{name} {trouble}")
+    elif first.startswith(b"\xef\xbb\xbf#!"):
+        job.hint(f"{name} starts with a byte-order mark, which hides its #! line; save it as UTF-8 without one")
     elif not first.startswith(b"\x7fELF"):
         job.hint(f"{name} is no binary, and its first line is not one such as #!/bin/sh")
     return None, False

@@ -107,9 +107,14 @@ def _read_request(name: str, job: Job) -> Fields:
     assert macro
     resource = macro.name[len("request_") :]
     job.raw(name)
-    if not job.sheet.is_bound and (key := nearest_key(name, among="request_")):
+    key = nearest_key(name, among="request_")
+    try:
+        field = values.field_of(job, macro.name, job.text(name))
+    except InputError as error:  # As when the value has units, which only the key that was meant takes.
+        raise InputError(error.cause, fix=f"did you mean {key}?" if key else error.fix) from None
+    if key and not job.sheet.is_bound:
         job.warn(f"{macro.name} asks machines for a resource named {quote(resource)}. Did you mean {key}?")
-    return {f"Request{resource}": values.field_of(job, macro.name, job.text(name))}
+    return {f"Request{resource}": field}
 
 
 def _read_attribute(name: str, job: Job) -> Fields:
