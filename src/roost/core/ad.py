@@ -200,6 +200,7 @@ DEFAULTS: dict[str, Reader] = {
 
 _LIVE = {name.lower(): read for name, read in LIVE.items()}
 _DEFAULTS = {name.lower(): read for name, read in DEFAULTS.items()}
+_SPELT = {name.lower(): name for name in (*DEFAULTS, *LIVE)}
 
 # The live attributes that tell apart two jobs to which nothing has happened yet.
 IDENTITY = frozenset({"procid", "globaljobid"})
@@ -234,7 +235,7 @@ class JobAd:
         yield from (name for name, _ in (self.job.edits or {}).values())
 
     def items(self) -> Iterator[tuple[str, Value | Expr]]:
-        for key, name in {name.lower(): name for name in (*self.described(), *DEFAULTS, *LIVE)}.items():
+        for key, name in ({name.lower(): name for name in self.described()} | _SPELT).items():
             if (value := self.lookup(key)) is not None:
                 yield name, value
 

@@ -58,7 +58,7 @@ def _share_texts(description: Description) -> None:
 
 
 def _shared(field: Field) -> Field:
-    is_expression = _holds(field, "expr", str)
+    is_expression = type(field) is dict and _holds(field, "expr", str)
     text = field["expr"] if is_expression else field
     return _first_seen(text, is_expression) if type(text) is str and len(text) <= _LONGEST_SHARED else field
 
@@ -153,7 +153,9 @@ class Layer:
         key = sys.intern(name.lower())  # A hundred thousand submissions have the same few names.
         self.fixed.pop(key, None)
         self.varying.pop(key, None)
-        if _holds(field, "column", int):
+        if type(field) is str and field.isascii():  # Most are, and there is nothing to check.
+            self.fixed[key] = field
+        elif _holds(field, "column", int):
             self.varying[key] = _Varying(column=self._column(name, field["column"]))
         elif _holds(field, "text", str) or _holds(field, "source", str):
             ((kind, form),) = field.items()

@@ -152,6 +152,6 @@ def _value(expression: Value | Expr | None, my: Scope, target: Scope) -> Value:
 
 
 def _resources(ad: JobAd) -> list[str]:
-    described = {name.lower() for name in ad.described()} - _NOT_RESOURCES
+    described = {*ad.job.layer.fixed, *ad.job.layer.varying, *(ad.job.edits or ())} - _NOT_RESOURCES
     named = {name.removeprefix("request") for name in described if name.startswith("request") and name != "request"}
     return ["cpus", "memory", "disk", "gpus", *sorted(named - {"cpus", "memory", "disk", "gpus"})]

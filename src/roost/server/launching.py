@@ -8,6 +8,7 @@ import re
 import signal
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from math import copysign
 from string import Template
 from typing import TypeGuard, TypeVar, cast, get_args
 from weakref import WeakKeyDictionary
@@ -308,7 +309,7 @@ def _signal_number(value: Value) -> int:
 
 
 def _lines(items: Iterable[tuple[str, Value | Expr]]) -> str:
-    return "".join(_short_line(name, value) if _is_short(value) else _line(name, value) for name, value in items)
+    return "".join([_short_line(name, value) if _is_short(value) else _line(name, value) for name, value in items])
 
 
 def _line(name: str, value: Value | Expr) -> str:
@@ -318,8 +319,10 @@ def _line(name: str, value: Value | Expr) -> str:
 _short_line = lru_cache(maxsize=_CACHED, typed=True)(_line)  # Most lines of one job's ad are those of the last.
 
 
-def _is_short(value: Value | Expr) -> TypeGuard[str | int]:
-    return len(value) < _CACHED if isinstance(value, str) else isinstance(value, int)
+def _is_short(value: Value | Expr) -> TypeGuard[str | float | Expr]:
+    if isinstance(value, (str, Expr)):
+        return len(str(value)) < _CACHED
+    return isinstance(value, int) or (isinstance(value, float) and copysign(1, value) > 0)  # -0.0 would pass for 0.0.
 
 
 def _job_lines(items: Iterable[tuple[str, Value | Expr]]) -> str:
