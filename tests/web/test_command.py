@@ -18,6 +18,7 @@ def servers(pool):
     return found
 
 
+@pytest.mark.heavy
 def test_the_life_of_a_page(new_pool, shell_on):
     sh = shell_on(pool := new_pool().up("n1", "--no-worker"))
     sh("roost submit --array 5 -- true")
@@ -66,6 +67,15 @@ def test_in_the_foreground_it_takes_over_at_the_address_given(site, pool):
         finally:
             pool.roost(None, "web", "--stop")
     assert process.returncode == 0
+
+
+def test_a_joined_node_serves_the_whole_pool(shared_pool):
+    site = Site(shared_pool.roost("n2", "web", "--url").stdout)
+    try:
+        assert [it["name"] for it in site.get("pool")["nodes"]] == ["n1", "n2", "n3"]
+        assert site.get("changes")["mark"] != "away"
+    finally:
+        shared_pool.roost("n2", "web", "--stop")
 
 
 def test_in_a_shared_pool_each_user_has_their_own_rights(lab):
