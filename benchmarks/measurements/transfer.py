@@ -18,14 +18,13 @@ should_transfer_files = YES
 
 
 def measure(bench: Bench) -> Result:
-    jobs, fewer, costs = bench.scaled(5_000), bench.scaled(2_000), Costs()
+    jobs, costs = bench.scaled(5_000), Costs()
     trials = {
         ROOST: partial(_rate, f"{JOB}transfer_executable = false", jobs, costs),
-        "Roost sending the program too": partial(_rate, JOB, fewer, Costs()),
+        "Roost sending the program too": partial(_rate, JOB, jobs, Costs()),
         Xargs.name: partial(peer_rate, Xargs(), Work(["/bin/true"], jobs, CORES)),
     }
     roost, with_program, xargs = (Figure(name, RATE, rates) for name, rates in bench.alternate(trials, 3).items())
-    with_program.note = f"given only {fewer:,} jobs"
     return Result(
         f"{jobs:,} /bin/echo jobs in scratch folders, each sending its output back; xargs runs plain /bin/true.",
         [roost, with_program, xargs, *costs.figures()],

@@ -21,8 +21,9 @@ def receive(address: tuple[str, int], path: str) -> None:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE  # The other end is our own child.
     with context.wrap_socket(socket.create_connection(address)) as connection, open(path, "wb", BLOCK) as file:
-        while block := connection.recv(BLOCK):
-            file.write(block)
+        block = memoryview(bytearray(BLOCK))
+        while size := connection.recv_into(block):
+            file.write(block[:size])
 
 
 def main(source: str, target: str) -> int:

@@ -17,8 +17,8 @@ from roost.scheduling.lines import Entry, Line, Lines, Party, Turn, turn_of
 from roost.scheduling.ranking import rank_of
 
 SHORT_S = 0.5  # Jobs that take longer are never held ready.
-READY_S = 0.08  # A lane is given about this much work in advance,
-MAX_READY = 32  # but no more jobs than this.
+READY_S = 0.12  # A lane is given about this much work in advance,
+MAX_READY = 64  # but no more jobs than this.
 
 
 class Stocker:

@@ -3,8 +3,8 @@
 It listens on a socket of its own, so the next worker can adopt it. It holds each end until that is acknowledged, and
 it holds the lease timer, so both outlast a worker's crash.
 
-Short tasks are queued here ahead of time and start back to back. While more are ready, reports wait a few
-milliseconds to travel together, and a task that ends within that time never reports its start.
+Short tasks are queued here ahead of time and start back to back. While more are ready, reports wait a
+moment to travel together, so that one commit serves many, and a task that ends within that time never reports its start.
 """
 
 import contextlib
@@ -43,7 +43,7 @@ from roost.worker.wire import (
     keeper_socket,
 )
 
-HOLD_REPORTS_S = 0.008
+HOLD_REPORTS_S = 0.025
 HAND_BACK_AFTER_S = 1.0
 ORPHAN_CHECK_S = 5.0
 

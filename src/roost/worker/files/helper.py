@@ -71,9 +71,11 @@ class Helper:
         with self._lock:
             for chore in chores:
                 place, most_threads = _place(chore)
-                self._waiting.setdefault(place, deque()).append(chore)
+                (waiting := self._waiting.setdefault(place, deque())).append(chore)
                 threads = self._threads.get(place, 0)
-                if threads < most_threads and not (place in places and _is_small(chore)):
+                if _is_small(chore):  # They are cheaper in long rounds, so it takes a full one to earn another thread.
+                    most_threads = min(most_threads, 1 + len(waiting) // LONGEST_ROUND)
+                if threads < most_threads:
                     self._threads[place] = threads + 1
                     places[place] = places.get(place, 0) + 1
         for place, count in places.items():
@@ -177,7 +179,7 @@ def _place(chore: Chore) -> tuple[Hashable, int]:
             return chore.path, 1
         case Deliver(outputs=outputs):
             folders = (os.path.dirname(path or "") for path in (outputs.stdout, outputs.stderr))
-            return (outputs.folder, *folders), THREADS_PER_PLACE
+            return (outputs.folder, *folders, _is_small(chore)), THREADS_PER_PLACE
         case ListInputs():
             return (ListInputs, chore.inputs.folder), THREADS_PER_PLACE
         case Dial():
