@@ -1,7 +1,10 @@
 """One connection to the server: lines of JSON, and for some requests raw bytes afterwards."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+import contextlib
+import os
+import socket
+from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import TypeVar
 
 from roost.core.codec import encode
@@ -75,8 +78,13 @@ class Peer:
             leaving.cancel()
             await asyncio.gather(leaving, return_exceptions=True)
 
-    async def pour_into(self, other: "Peer") -> None:
-        while data := await self.reader.read(CHUNK):
-            other.writer.write(data)
-            await other.writer.drain()
-        other.writer.write_eof()
+    @contextlib.asynccontextmanager
+    async def bare(self) -> AsyncIterator[tuple[socket.socket, bytes]]:
+        """The socket itself, and what was read from it but not yet used. The connection ends with the block."""
+        if self.writer.is_closing():
+            raise ConnectionResetError
+        with socket.socket(fileno=os.dup(self.writer.get_extra_info("socket").fileno())) as sock:
+            sock.setblocking(False)
+            self.writer.close()  # It sends what was posted first.
+            await self.writer.wait_closed()
+            yield sock, await self.reader.read()

@@ -19,6 +19,7 @@ from roost.protocol.limits import MAX_JSON_NESTING
 from roost.server.engine import Engine
 from roost.server.outputs import place_of
 from roost.server.peer import Peer
+from roost.server.splicing import splice
 
 ANSWER_S = 30
 QUESTION_S = 10
@@ -164,7 +165,7 @@ class Streams:
         try:
             peer.post({"ok": ok or {}})
             other.post({"ok": {}})
-            await _splice(peer, other)
+            await splice(peer, other)
         finally:
             over.set()
 
@@ -172,20 +173,3 @@ class Streams:
 def _is_within(data: object, levels: int) -> bool:
     inside = data.values() if isinstance(data, dict) else data if isinstance(data, list) else ()
     return levels >= 0 and all(_is_within(it, levels - 1) for it in inside)
-
-
-async def _splice(one: Peer, other: Peer) -> None:
-    """Until both have finished sending. If one stops listening, what it has sent still arrives."""
-
-    async def pour(source: Peer, sink: Peer) -> None:
-        try:
-            await source.pour_into(sink)
-        except (OSError, RuntimeError):  # uvloop's word for writing to a transport that has closed.
-            if source.writer.is_closing():
-                sink.writer.close()
-            else:
-                await asyncio.wait([pouring[sink]])
-                source.writer.close()
-
-    pouring = {one: asyncio.create_task(pour(one, other)), other: asyncio.create_task(pour(other, one))}
-    await asyncio.gather(*pouring.values())

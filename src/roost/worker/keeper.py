@@ -3,8 +3,8 @@
 It listens on a socket of its own, so the next worker can adopt it. It holds each end until that is acknowledged, and
 it holds the lease timer, so both outlast a worker's crash.
 
-Short tasks are queued here ahead of time and start back to back. While more are ready, reports wait a
-moment to travel together, so that one commit serves many, and a task that ends within that time never reports its start.
+Short tasks are queued here ahead of time and start back to back. While more are ready, reports wait a moment to
+travel together, so that one commit serves many. A task that ends within that time never reports its start.
 """
 
 import contextlib
