@@ -126,7 +126,7 @@ def samples(submission: Submission, names: Iterable[str], at_most: int | None = 
     """Enough of the jobs to show every value of these attributes."""
     keys = [name.lower() for name in names]
     for layer in submission.template.layers:
-        varies = JobAd(submission.newborn(layer.start)).varies(keys)
+        varies = layer.part.count > 1 and JobAd(submission.newborn(layer.start)).varies(keys)
         for ordinal in range(layer.start, layer.stop)[: at_most if varies else 1]:
             refuse_if_too_costly()
             EFFORT.ceiling += STEPS_PER_SAMPLE

@@ -60,7 +60,7 @@ def extend_statuses(pool: Pool, submission: Submission, stop: int) -> None:
     while (first := len(statuses)) < stop:
         layer = submission.template.layer_of(first)
         ordinals = range(first, min(stop, layer.stop))
-        if JobAd(submission.newborn(first)).varies(["submitonhold"]):
+        if len(ordinals) > 1 and JobAd(submission.newborn(first)).varies(["submitonhold"]):
             statuses.extend(_first_status(submission, ordinal) for ordinal in ordinals)
         else:
             statuses.extend(bytes([_first_status(submission, first)]) * len(ordinals))

@@ -80,7 +80,9 @@ class Engine:
         try:
             self.scheduler.run(step)
             self.logs.add(step.logs)
-            self.store.commit(step, receipts_too=receipts_too)
+            self.store.commit(
+                step, receipts_too=receipts_too, before_sync=lambda: self.launcher.anticipate(step.effects)
+            )
         except Exception as error:
             self._give_up(error)
         self._step = None

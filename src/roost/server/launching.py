@@ -7,6 +7,7 @@ import os
 import re
 import signal
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
 from math import copysign
 from string import Template
@@ -32,12 +33,14 @@ from roost.server.containers import add_container, image_of
 
 Key = TypeVar("Key")
 Kept = TypeVar("Kept")
+Addressed = tuple[str, link.Start | link.Deliver]
 
 _RANK_MARK = "#pArAlLeLnOdE#"
 _FROM_SLOT = re.compile(r"\$\$\((?:\[(.*?)\]|([A-Za-z_][\w.]*)(?::([^)]*))?)\)")
 _NULL = ("", "/dev/null")
 _FACTS = frozenset(get_args(Fact))
 _CACHED = 1024
+_ASIDE = ThreadPoolExecutor(1)
 
 _variables = lru_cache(maxsize=64)(split_environment)
 
@@ -63,9 +66,22 @@ class Launcher:
         self._pool = pool
         self._shared: WeakKeyDictionary[Layer, _Shared] = WeakKeyDictionary()
         self._machine_ads: dict[object, str] = {}
+        self._anticipated: tuple[effects.Begin, Future[Addressed | None]] | None = None
 
-    def message(self, effect: effects.Begin | effects.Deliver) -> tuple[str, link.Start | link.Deliver] | None:
+    def anticipate(self, due: list[effects.Effect]) -> None:
+        """Work out a lone job's launch in a thread, while its step is synced. That is a tenth of its wait to start.
+
+        The thread reads the pool, which cannot change meanwhile: the next thing after the sync is `message`.
+        """
+        if len(due) == 1 and isinstance(effect := due[0], effects.Begin):
+            self._anticipated = effect, _ASIDE.submit(self._message, effect)
+
+    def message(self, effect: effects.Begin | effects.Deliver) -> Addressed | None:
         """A node and what to send it, unless later events of the same step have made that needless."""
+        early, self._anticipated = self._anticipated, None
+        return early[1].result() if early and early[0] is effect else self._message(effect)
+
+    def _message(self, effect: effects.Begin | effects.Deliver) -> Addressed | None:
         job, task, rank = effect.job, effect.task, effect.task[3]
         if job.attempt is None or job.attempts != task[2]:
             return None

@@ -6,7 +6,7 @@ worked out again on loading, by the same code that keeps it up to date.
 
 import contextlib
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from roost.core import attempts, births, dependencies, policy
 from roost.core.accounts import Account
@@ -84,8 +84,8 @@ class Store:
             attempts.occupy(pool, job)
         return pool
 
-    def commit(self, step: Step, *, receipts_too: bool = False) -> None:
-        """When this returns, the step is on disk."""
+    def commit(self, step: Step, *, receipts_too: bool = False, before_sync: Callable[[], None] | None = None) -> None:
+        """When this returns, the step is on disk. After `before_sync`, it only waits for the disk."""
         changed = step.submissions or step.nodes or step.ledger_changed or self.outbox.has_news
         if changed or (receipts_too and (self.outbox.has_receipts or step.pool.unsaved_accounts)):
             with self._database:
@@ -98,6 +98,8 @@ class Store:
                     self.usage.write(step.spells)
                 if receipts_too or step.ledger_changed:
                     self._save_accounts(step.pool)
+                if before_sync:
+                    before_sync()
 
     def trend(self) -> Trend:
         row = self._database.execute("SELECT value FROM facts WHERE name = 'trend'").fetchone()
