@@ -87,7 +87,9 @@ class Keeper(Process):
         if self.alive:
             self.alive = False
             self.family.signal(signal.SIGKILL)
+            killer, self.timeline.process = self.timeline.process, self  # The stand-ins are used as it unwinds.
             self._line.throw()
+            self.timeline.process = killer
             self.host.on_keeper_died(self)
 
 

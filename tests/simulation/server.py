@@ -198,8 +198,8 @@ class Server(Process):
             if data is None:
                 reader.feed_eof()
             else:
-                on_data(data)
                 reader.feed_data(data)
+                self.later(0, lambda: writer.is_closing() or on_data(data))  # What it hangs up on stays unread.
 
         writer.on_close = lambda: self.alive and reader.feed_eof()
         return Pipe(self, receive, delay_s)
