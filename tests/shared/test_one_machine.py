@@ -134,7 +134,8 @@ def test_users_cannot_reach_the_pools_files_or_each_others_scratch(head, running
 
 
 def test_why_shows_stderr_only_to_the_owner_and_reads_it_with_their_rights(alice, bob):
-    job = alice.submit(f"shell = echo {SECRET} >&2; exit 1", "error = err")
+    alice(f"echo {SECRET} > said")  # Anyone may see a job's command.
+    job = alice.submit("shell = cat said >&2; exit 1", "error = err")
     alice(f"roost wait {job}; true")
     assert f"| {SECRET}" in alice.out(f"roost why {job}")
     said = bob.out(f"roost why {job}")

@@ -49,7 +49,7 @@ class Fence:
         if event.startswith(_FORBIDDEN):
             raise PermissionError(errno.EACCES, "not while fuzzing")
         changes = event in _CHANGES or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR | os.O_CREAT))
-        allowed = (self.folder + "/", *(() if changes else self._code))
+        allowed = (self.folder + "/", *(() if changes else (*self._code, os.devnull + "/")))
         for path in arguments[: _LOOKS.get(event) or _CHANGES.get(event, 0)]:
             if not isinstance(path, int) and not (os.path.realpath(os.fsdecode(path or ".")) + "/").startswith(allowed):
                 raise PermissionError(errno.EACCES, "not while fuzzing", path)
