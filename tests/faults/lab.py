@@ -145,8 +145,8 @@ class Machine(Box):
                 found += [process] if wanted else []
         return found
 
-    def kill(self, role):
-        send(until(lambda: self.processes(role), f"a {role} on {self.name}"), signal.SIGKILL)
+    def kill(self, role, number=signal.SIGKILL):
+        send(until(lambda: self.processes(role), f"a {role} on {self.name}"), number)
 
     @contextlib.contextmanager
     def frozen(self, *roles):

@@ -1,6 +1,7 @@
 """Processes are killed, and machines lose power."""
 
 import random
+import signal
 import subprocess
 import time
 
@@ -48,6 +49,15 @@ def test_the_job_of_a_killed_keeper_or_a_rebooted_node_is_dead_before_it_reruns(
     assert list(node.home.glob("execute/inputs-*/*"))
     node.kill("keeper")
     until(lambda: not list(node.home.glob("execute/*")), "the scratch folders and the cached inputs to go")
+
+
+def test_the_job_of_a_keeper_that_is_sent_sigterm_reruns_under_a_new_one(lab, jobs):
+    _, node = lab.serve(), lab.join("n1")
+    jobs.submit("job")
+    jobs.begun("job")
+    node.kill("keeper", signal.SIGTERM)
+    jobs.begun("job", 2)
+    jobs.finish("job", runs=2)
 
 
 @pytest.mark.heavy

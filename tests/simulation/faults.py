@@ -64,6 +64,15 @@ def kill_keeper(world, machine):
     return "a keeper dies"
 
 
+def terminate_keeper(world, machine):
+    if not machine.keepers:
+        return None
+    world.witness.excuse(machine)
+    keeper = world.random.choice(list(machine.keepers.values()))
+    keeper.later(0, keeper.terminate)
+    return "a keeper is sent SIGTERM"
+
+
 def freeze_keeper(world, machine):
     if not machine.keepers:
         return None
@@ -103,6 +112,7 @@ WEIGHTS = {
     stop_worker: 0.5,
     kill_helper: 1,
     kill_keeper: 1,
+    terminate_keeper: 0.5,
     freeze_keeper: 0.5,
     reboot: 1,
     jump_clock: 1,

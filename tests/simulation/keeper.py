@@ -28,7 +28,7 @@ DURATIONS_S = {
 def stand_ins(timeline):
     """What is replaced while a simulation runs. Each leads to a part of whichever keeper is running."""
     return [
-        (keeper, "Events", lambda *_: timeline.process),
+        (keeper, "Events", lambda handlers: timeline.process.catch(handlers)),  # noqa: PLW0108 - the process changes
         (keeper, "WorkerEnd", lambda _, __, greet, obey: WorkerEnd(timeline.process, greet, obey)),
         (keeper, "Family", lambda *_: timeline.process.family),
         (keeper, "Programs", lambda *_: timeline.process.family),
@@ -48,10 +48,18 @@ class Keeper(Process):
         self.world, self.name, self.owner = machine.world, name, owner
         self.family = Family(self)
         self.was_frozen = False
-        self.end = None
+        self.end = self._handlers = None
         self._wake_at = NEVER
         self._line = greenlet(lambda: keeper.Keeper(Home("/home"), name, owner, "/execute", None).serve())
         self.later(0, self.resume)
+
+    def catch(self, handlers):
+        self._handlers = handlers
+        return self
+
+    def terminate(self):
+        self._handlers[signal.SIGTERM]()
+        self.resume()
 
     def wait(self, until=NEVER):
         if not self.alive:

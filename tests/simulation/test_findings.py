@@ -121,3 +121,23 @@ def test_a_crash_leaves_no_archive_of_a_job_that_was_held_as_its_outputs_arrived
     attempts.on_delivered(core.step, "n1", job.task(0), None)
     spool.tidy(core.pool)
     assert job.attempt and not archive.exists()
+
+
+def test_a_keeper_that_the_last_worker_retired_is_given_no_task():
+    class Story(World):
+        def _storm(self):
+            self.users.send_submission({"ad": {"Cmd": "/bin/endless", "UserLog": "/log"}})
+            self.timeline.run_for(1)
+            machine = next(it for it in self.machines.values() if it.keepers)
+            [keeper] = machine.keepers.values()
+            keeper.freeze_for(3)
+            machine.worker.later(0, machine.worker.leave, 1)
+            self.timeline.run_for(1)
+            self.witness.excuse(machine)
+            machine.restart_worker(1)
+            self.timeline.run_for(10)
+            assert not keeper.alive
+
+    story = Story(0)
+    story.stormy = False
+    story.live()

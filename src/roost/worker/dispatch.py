@@ -32,7 +32,7 @@ from roost.protocol.link import (
     ToWorker,
     Welcome,
 )
-from roost.worker.wire import Chore, ChoreResult, FromKeeper, Holding, Lease, Retire, ToKeeper
+from roost.worker.wire import Chore, ChoreResult, FromKeeper, Holding, Lease, Retire, Retiring, ToKeeper
 
 SILENT_HEARTBEATS = 3
 SHORTEST_SILENCE_S = 2.0
@@ -63,7 +63,7 @@ class KeeperRecord:
     live: int = 0  # Tasks that have not ended.
     lease_until: float = 0  # What it was last told.
     idle_since: float = 0
-    outdated: bool = False  # Its owner's account has changed, or it is of another release. It gets no new task.
+    outdated: bool = False  # It gets no new task: it is retiring or of another release, or its account has changed.
     asked_at: float | None = None  # When it was asked to give up an unstarted task, if it has been silent since.
 
 
@@ -265,6 +265,8 @@ class Dispatcher:
             if isinstance(message, Holding):
                 if name not in self.keepers:
                     self._adopt(name, message, now)
+            elif isinstance(message, Retiring):
+                self._outdate(self.keepers[name])
             elif isinstance(message, Dial):
                 self.out.declined.append(message.ticket)
             elif (record := self.tasks.get(message.task)) and not record.ended:
@@ -316,10 +318,13 @@ class Dispatcher:
     def on_account_changed(self, owner: str) -> None:
         for keeper in self.keepers.values():
             if keeper.owner == owner:
-                keeper.outdated = True
-                if keeper in self._idle:
-                    self._idle.remove(keeper)
-                    self._retire_if_outdated(keeper)
+                self._outdate(keeper)
+
+    def _outdate(self, keeper: KeeperRecord) -> None:
+        keeper.outdated = True
+        if keeper in self._idle:
+            self._idle.remove(keeper)
+            self._retire_if_outdated(keeper)
 
     def on_keeper_gone(self, name: str, wall_time: float, *, stillborn: bool = False) -> None:
         """It has exited, and none of its processes is left. One that is `stillborn` never took a task."""

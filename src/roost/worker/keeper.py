@@ -17,9 +17,9 @@ from collections.abc import Callable
 from roost import __version__
 from roost.core.codec import encode
 from roost.core.orders import Acknowledge, Order, Recall, Stop
-from roost.core.reports import Ended, Started, TaskId
+from roost.core.reports import Ended, TaskId
 from roost.home import Home
-from roost.protocol.link import Attend, Dial, Listed, Measured, Start
+from roost.protocol.link import Attend, Dial, Listed, Start
 from roost.worker.cgroups import Ceiling
 from roost.worker.cores import Cores
 from roost.worker.errands import Errands
@@ -35,6 +35,7 @@ from roost.worker.wire import (
     Inbox,
     Lease,
     Retire,
+    Retiring,
     RunScript,
     ScriptRan,
     Shed,
@@ -120,7 +121,7 @@ class Keeper:
     def report_start(self) -> None:
         self._start_due = time.monotonic() + HOLD_REPORTS_S
 
-    def report(self, message: Started | Measured | Ended | Dial | RunScript) -> None:
+    def report(self, message: FromKeeper | RunScript) -> None:
         if not self._reports:
             self._reports_due = time.monotonic() + HOLD_REPORTS_S
         self._reports.append(message)
@@ -157,6 +158,8 @@ class Keeper:
 
     def _holding(self) -> Holding:
         self._reports, self._reports_due, self._start_due = [], NEVER, NEVER  # This says it all.
+        if self._retiring:
+            self.report(Retiring())
         if isinstance(self._script, RunScript):
             self.report(self._script)
         task = self._task
@@ -216,7 +219,9 @@ class Keeper:
             self._reports_due = 0  # A command may be waiting for the answer.
 
     def _retire(self) -> None:
-        self._retiring = True
+        if not self._retiring:
+            self._retiring = True
+            self.report(Retiring())
         for task_id in list(self._ready):
             self._hand_back(task_id)
         if self._task:

@@ -66,6 +66,10 @@ class Retire(Message):
     """Stop whatever is running, report it as interrupted, and exit once every end has been acknowledged."""
 
 
+class Retiring(Message):
+    """A keeper takes no more tasks. Its worker may not know: an earlier one may have retired it, or a SIGTERM."""
+
+
 class Shed(Message):
     """Stop the task, because the node is running out of memory."""
 
@@ -90,7 +94,8 @@ class ScriptRan(Message):
     stderr: bytes = b""
 
 
-FromKeeper = Holding | Started | Measured | Ended | Dial  # A Dial comes back if its task cannot be visited now.
+# A Dial comes back if its task cannot be visited now.
+FromKeeper = Holding | Retiring | Started | Measured | Ended | Dial
 ToKeeper = Start | Listed | Order | Lease | Retire | Shed | ScriptRan | Dial
 Chore = ListInputs | Deliver | AppendLog | Mail | Discard | Dial
 ChoreResult = Listed | Delivered | LogWritten
