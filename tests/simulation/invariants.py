@@ -178,18 +178,25 @@ class Witness:
             self._excuse_silence(found[1])
             assert found[1] in self._excused, f"a run is thrown away for no reason: {name} on {found[1]}"
         elif isinstance(note, notes.Terminated):
-            parts = [it for task, it in self._programs.items() if task[:3] == job.task(0)[:3] and it.status is not None]
-            # Any part may be the first to meet a limit, even while the others are out of reach.
-            program = self._programs.get(job.task(0)) if job.last.cause == "exited" else next(iter(parts), None)
-            assert program and program.status is not None, f"the outcome is not that of the last attempt: {name}"
-            result = os.waitstatus_to_exitcode(program.status)
-            told = -note.run.signal if note.run.signal else note.run.exit_code
-            assert told == result or job.last.cause != "exited", f"the outcome is not that of the last attempt: {name}"
-            assert job.task(0) in self._delivered or not program.launch.outputs or job.last.cause != "exited", (
-                f"outputs are lost: {name} has finished without them"
-            )
+            self._check_outcome(job, note)
             if job.succeeded:
                 self._succeeded.add(name)
+
+    def _check_outcome(self, job, note):
+        name, first = (note.cluster, note.index), job.task(0)
+        wrong = f"the outcome is not that of the last attempt: {name}"
+        if job.last.cause != "exited":
+            # Any part may be the first to meet a limit while the others are out of reach, even one with no program.
+            parts = [self._programs.get(task) for task in self._begun if task[:3] == first[:3]]
+            assert any(parts) and any(it is None or it.status is not None for it in parts), wrong
+            return
+        program = self._programs.get(first)
+        assert program and program.status is not None, wrong
+        told = -note.run.signal if note.run.signal else note.run.exit_code
+        assert told == os.waitstatus_to_exitcode(program.status), wrong
+        assert first in self._delivered or not program.launch.outputs, (
+            f"outputs are lost: {name} has finished without them"
+        )
 
     def _is_met(self, wait):
         stories = self._stories[wait.cluster]
