@@ -209,6 +209,10 @@ def test_condor_q_shows_ones_own_jobs_and_both_totals(running, bob):
     assert lines[-2].startswith("Total for bob: 0 jobs;")
     assert lines[-1].startswith("Total for all users: ")
     assert "alice" in bob.out("condor_q -allusers")
+    assert "Total for query: 0 jobs;" in bob.out("condor_q -totals")
+    query, _, everyone = (it.partition(": ")[2] for it in bob.out("condor_q -totals -allusers").splitlines()[-3:])
+    assert query == everyone
+    assert not query.startswith("0 jobs")
 
 
 def test_only_root_starts_and_stops_the_pool(alice):

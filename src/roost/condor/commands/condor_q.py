@@ -97,6 +97,12 @@ class Queue:
         rows: list[Submission] = self._connection.call("batches", select=self._selection, show=batches.SHOW)["rows"]
         return rows
 
+    def counts(self) -> dict[str, int]:
+        if any(self._selection.get(it) for it in ("ids", "owners", "constraint")):
+            return batches.sum_counts(self.submissions())
+        totals: dict[str, int] = self._connection.call("info")["my_counts" if self._selection["mine"] else "counts"]
+        return totals
+
     def title(self) -> str:
         info = self._connection.result or self._connection.call("info")
         return f"Schedd: {info['name']} : <{info['address']}>"
@@ -117,6 +123,9 @@ class SavedQueue:
 
     def submissions(self) -> list[Submission]:
         return batches.count_jobs(self.jobs)
+
+    def counts(self) -> dict[str, int]:
+        return batches.sum_counts(self.submissions())
 
     def title(self) -> str:
         return f"Jobads: {cell(self._path)}"
@@ -141,7 +150,7 @@ def condor_q(arguments: list[str]) -> int:
         if output:
             output.print(queue.jobs)
         elif "totals" in line:
-            counts = batches.sum_counts(queue.submissions())
+            counts = queue.counts()
             print(job_tables.banner(queue.title()))
             _print_totals(queue, counts)
         elif "hold-codes" in line:
