@@ -1,5 +1,7 @@
 """Bugs that a seed or a review for the simulation brought to light, each cut down to its few steps."""
 
+import contextlib
+import sqlite3
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,7 @@ from roost.protocol.launch import Outputs
 from roost.protocol.link import Deliver, Delivered, Welcome
 from roost.server.links import Links
 from roost.server.spool import Spool
+from roost.store import outbox, schema
 from roost.worker.dispatch import Dispatcher
 from tests.simulation.world import World
 from tests.support.core import expr, offer
@@ -141,3 +144,15 @@ def test_a_keeper_that_the_last_worker_retired_is_given_no_task():
     story = Story(0)
     story.stormy = False
     story.live()
+
+
+def test_the_next_server_looks_for_an_event_in_doubt_only_past_those_that_were_written(monkeypatch):
+    monkeypatch.setattr(outbox, "MOST_SIZES", 2)
+    files = [outbox.LogFile("n1", "me", f"/{name}.log") for name in "abc"]
+    with contextlib.closing(sqlite3.connect(":memory:")) as database:
+        schema.create(database)
+        first = outbox.Outbox(database)
+        for size, file in enumerate(files, 100):
+            first.mark_written(file, [first.add(file, 0, "event")], size, None)
+            first.write()
+        assert [outbox.Outbox(database).size_of(file) for file in files] == [0, 101, 102]

@@ -49,7 +49,6 @@ class UserLogs:
         self._backlogs: dict[LogFile, _Backlog] = {}
         self._due: dict[_Backlog, None] = {}
         self._under_way: dict[int, _Backlog] = {}
-        self._sizes: dict[LogFile, int] = {}  # Of some files with no backlog, to shorten a search after a crash.
         self._batches = count(time.time_ns() // 1000)  # An answer meant for an earlier server fits no batch of ours.
         self._progress = asyncio.Event()
         for number, file, length, offset in outbox.waiting():
@@ -68,7 +67,7 @@ class UserLogs:
         for key, events in texts.items():
             file = LogFile(*key)
             if file not in self._backlogs:
-                self._backlogs[file] = _Backlog(file, self._sizes.pop(file, 0))
+                self._backlogs[file] = _Backlog(file, self._outbox.size_of(file))
             backlog = self._backlogs[file]
             for start in range(0, len(events), RUN_EVENTS):
                 text = "".join(events[start : start + RUN_EVENTS])
@@ -107,12 +106,9 @@ class UserLogs:
         backlog.error, backlog.failing_since = "", None
         if not (backlog.runs and backlog.runs[0][0] <= backlog.doubtful_until):
             backlog.size = answer.size
-        self._outbox.mark_written(written, backlog.size, backlog.runs[0][0] if backlog.runs else None)
+        self._outbox.mark_written(backlog.file, written, backlog.size, backlog.runs[0][0] if backlog.runs else None)
         if not backlog.runs:
             del self._backlogs[backlog.file]
-            self._sizes[backlog.file] = answer.size
-            if len(self._sizes) > 10_000:
-                del self._sizes[next(iter(self._sizes))]
 
     async def caught_up(self, owner: str, timeout_s: float, *, after: int | None = None) -> list[str]:
         """Wait until the owner's events so far (past the id `after`) are written. Returns why some cannot be."""

@@ -6,11 +6,17 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+MOST_SIZES = 10_000
+
 
 class LogFile(Struct, frozen=True):
     node: str
     owner: str
     path: str
+
+    @property
+    def row(self) -> tuple[str, str, bytes]:
+        return self.node, self.owner, os.fsencode(self.path)
 
 
 class Outbox:
@@ -22,6 +28,11 @@ class Outbox:
         self._added: dict[int, tuple[LogFile, int, str]] = {}
         self._written: list[int] = []
         self._offsets: dict[int, int] = {}
+        self._sizes: dict[LogFile, int] = {  # The most recently written is last.
+            LogFile(node, owner, os.fsdecode(path)): size
+            for node, owner, path, size in database.execute("SELECT node, owner, path, size FROM log_sizes")
+        }
+        self._resized: set[LogFile] = set()
 
     @property
     def has_news(self) -> bool:
@@ -49,17 +60,30 @@ class Outbox:
         query = "SELECT text FROM outbox WHERE id = ?"
         return os.fsdecode(b"".join(self._database.execute(query, (number,)).fetchone()[0] for number in ids))
 
-    def mark_written(self, ids: list[int], size: int, next_id: int | None) -> None:
+    def size_of(self, file: LogFile) -> int:
+        """When it last had no event waiting, or 0 if that is not known."""
+        return self._sizes.get(file, 0)
+
+    def mark_written(self, file: LogFile, ids: list[int], size: int, next_id: int | None) -> None:
         self._written += ids
         if next_id is not None:
             self._offsets[next_id] = size
+            return
+        self._sizes.pop(file, None)
+        self._sizes[file] = size
+        self._resized.add(file)
+        if len(self._sizes) > MOST_SIZES:
+            del self._sizes[oldest := next(iter(self._sizes))]
+            self._resized.add(oldest)
 
     def write(self) -> None:
-        rows = (
-            (number, file.node, file.owner, os.fsencode(file.path), offset, os.fsencode(text))
-            for number, (file, offset, text) in self._added.items()
-        )
+        rows = ((number, *file.row, offset, os.fsencode(text)) for number, (file, offset, text) in self._added.items())
         self._database.executemany("INSERT INTO outbox VALUES (?, ?, ?, ?, ?, ?)", rows)
         self._database.executemany("UPDATE outbox SET written_after = ?2 WHERE id = ?1", self._offsets.items())
         self._database.executemany("DELETE FROM outbox WHERE id = ?", ((number,) for number in self._written))
-        self._added, self._written, self._offsets = {}, [], {}
+        for file in self._resized:
+            if file in self._sizes:
+                self._database.execute("REPLACE INTO log_sizes VALUES (?, ?, ?, ?)", (*file.row, self._sizes[file]))
+            else:
+                self._database.execute("DELETE FROM log_sizes WHERE (node, owner, path) = (?, ?, ?)", file.row)
+        self._added, self._written, self._offsets, self._resized = {}, [], {}, set()

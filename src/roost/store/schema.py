@@ -67,6 +67,15 @@ CREATE TABLE outbox (
     written_after INTEGER NOT NULL,
     text BLOB NOT NULL
 );
+
+-- Where recently used logs ended. A search from further back could mistake an earlier, like event for a new one.
+CREATE TABLE log_sizes (
+    node TEXT NOT NULL,
+    owner TEXT NOT NULL,
+    path BLOB NOT NULL,
+    size INTEGER NOT NULL,
+    PRIMARY KEY (node, owner, path)
+) WITHOUT ROWID;
 """
 
 
