@@ -28,7 +28,7 @@ class Outbox:
         self._added: dict[int, tuple[LogFile, int, str]] = {}
         self._written: list[int] = []
         self._offsets: dict[int, int] = {}
-        self._sizes: dict[LogFile, int] = {  # The most recently written is last.
+        self._sizes: dict[LogFile, int] = {  # Those written since we started come last, in that order.
             LogFile(node, owner, os.fsdecode(path)): size
             for node, owner, path, size in database.execute("SELECT node, owner, path, size FROM log_sizes")
         }
