@@ -250,7 +250,11 @@ SUBCOMMANDS = (
         (
             *NODE_OPTIONS,
             Option("--listen", "let other machines join here; port 0 picks one and keeps it", metavar="HOST:PORT"),
-            Option("--store", "keep the queue in sqlite:///PATH instead of the home", metavar="URL"),
+            Option(
+                "--store",
+                "keep the queue in sqlite:///PATH, or in postgresql://HOST/DATABASE for failover",
+                metavar="URL",
+            ),
             Option("--shared", "serve every user of this machine, for good; takes root", action="store_true"),
         ),
     ),
@@ -349,6 +353,16 @@ SUBCOMMANDS = (
         (
             Option("folder", "what `roost backup` made", metavar="FOLDER"),
             Option("--next-job", "the next job's number (default: about a million on)", type=whole_number, metavar="N"),
+        ),
+    ),
+    Subcommand(
+        "store",
+        "store:store",
+        "Copy a stopped pool, whole, from one store to another: SQLite or PostgreSQL.",
+        (
+            Option("action", "%(choices)s", choices=("copy",)),
+            Option("target", "an empty store: sqlite:///PATH or postgresql://HOST/DATABASE", metavar="URL"),
+            Option("--from", "the store to copy (default: this home's)", metavar="URL", dest="source"),
         ),
     ),
     Subcommand(
