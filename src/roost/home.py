@@ -24,6 +24,7 @@ class Home:
         self.flags = f"{path}/flags.json"  # What `roost up` and `roost join` were told.
         self.settings = f"{path}/settings.json"  # All sources, gathered for the daemons.
         self.membership = f"{path}/membership.json"  # On a joined node: where the server is, and our credential.
+        self.seat = f"{path}/seat.json"  # The like, on one of a PostgreSQL store's servers.
         self.key = f"{path}/node.key"  # The secret from which a joined node's credential is made.
         self.store = f"{path}/store/queue.db"
         self.spool = f"{path}/spool"
@@ -33,9 +34,11 @@ class Home:
         self.run = f"{path}/run"
         self.supervisor_lock = f"{self.run}/supervisor.lock"  # Held for as long as the supervisor lives.
         self.failure = f"{self.run}/failure"  # Why the supervisor gave up.
+        self.leader_socket = f"{self.run}/leader"  # Where the relay hands callers over, while this server leads.
         self.public = f"{path}/public"  # What commands need.
         self.socket = f"{self.public}/socket"
         self.shared_mark = f"{self.public}/shared"
+        self.failover_mark = f"{self.public}/failover"
         self.published = f"{self.public}/settings.json"  # The settings that are no secret.
         self.down_mark = f"{self.public}/down"  # Left by `roost down`, so that no command undoes it.
         self.trouble = f"{self.public}/trouble"  # Why the relay last failed to reach the server.
@@ -61,6 +64,11 @@ class Home:
     def joined(self) -> bool:
         """Whether the server is elsewhere."""
         return os.path.exists(self.membership)
+
+    @property
+    def may_fail_over(self) -> bool:
+        """Whether its server shares a store with others, and so may be standing by."""
+        return os.path.exists(self.failover_mark) and not self.joined
 
     @property
     def used(self) -> bool:

@@ -151,7 +151,7 @@ def test_foreground_ends_with_its_pool(fresh):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("up --store postgres://db/roost", "only SQLite"),
+        ("up --store mysql://db/roost", "only SQLite"),
         ("up --memory 4G", "no unit"),
         ("up --name a/b", "cannot be a node's name"),
         ("invite", "roost up --listen"),

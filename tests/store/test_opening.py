@@ -20,7 +20,7 @@ def store(tmp_path):
     (live := tmp_path / "live").mkdir()
     core = Core(str(live / "queue.db"))
     core.run()
-    with core.store.file_at_rest():
+    with core.store.at_rest():
         core.run()
         shutil.copytree(live, tmp_path / "left ?#")
     core.store.close()

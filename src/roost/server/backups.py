@@ -37,7 +37,7 @@ async def keep_still(engine: Engine, peer: Peer, request: requests.Backup) -> No
         raise RefusedError("denied", "a backup is taken on the server", fix=f"run this on {engine.pool.site.node}")
     if engine.postponed is not None:
         raise RefusedError("busy", "another backup is under way")
-    with engine.store.file_at_rest(), engine.deleting_nothing(), contextlib.suppress(TimeoutError):
+    with engine.store.at_rest(), engine.deleting_nothing(), contextlib.suppress(TimeoutError):
         await peer.send({"ok": {"store": engine.store.path}})
         if await asyncio.wait_for(peer.read_line(), LONGEST_BACKUP_S):
             await peer.send({"ok": {}})

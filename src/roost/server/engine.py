@@ -27,6 +27,7 @@ from roost.server.launching import Launcher
 from roost.server.links import Links
 from roost.server.neighbours import Neighbours
 from roost.server.spool import Spool
+from roost.server.term import Term
 from roost.server.user_logs import UserLogs
 from roost.store.store import Store
 from roost.store.trouble import damaged, disk_trouble, is_damage
@@ -51,6 +52,7 @@ class Engine:
         self.followers: list[Callable[[Step], None]] = []  # Each hears of every step that is stored.
         self.standstill = standstill.trouble()  # If set, nothing is stored, and so no effect is carried out.
         self.postponed: list[effects.Effect] | None = None  # Deletions, during a backup.
+        self.term: Term | None = None  # If other servers may take over.
         self._stopping = False
         self._loop = asyncio.get_running_loop()
         self._uptime = Uptime()
@@ -85,6 +87,8 @@ class Engine:
             )
         except Exception as error:
             self._give_up(error)
+        if self.term:
+            self.term.confirm()  # A step that wrote nothing has not met the fence, and has effects too.
         self._step = None
         for effect in step.effects:
             self._carry_out(effect)
@@ -98,6 +102,9 @@ class Engine:
         for callback in self.after_commit:
             callback()
         self._set_alarm(step.now)
+
+    def failover(self) -> dict[str, object] | None:
+        return self.term.report() if self.term else None
 
     def close(self) -> None:
         self._stopping = True

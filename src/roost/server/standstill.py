@@ -48,7 +48,7 @@ def begin(trouble: str) -> NoReturn:
     """Some failures are not cured by the room that we look for. Each relapse doubles the wait, so there is no loop."""
     last_s = float(os.environ.get(_PAUSE, "0")) if time.monotonic() - _began < RELAPSE_WITHIN_S else 0
     log.critical("the store's disk %s: refusing changes until there is room", trouble)
-    _run_afresh({_TROUBLE: trouble, _PAUSE: str(min(max(2 * last_s, FIRST_PAUSE_S), LONGEST_PAUSE_S))})
+    run_afresh({_TROUBLE: trouble, _PAUSE: str(min(max(2 * last_s, FIRST_PAUSE_S), LONGEST_PAUSE_S))})
 
 
 async def end_when_able(store_path: str) -> NoReturn:
@@ -56,7 +56,7 @@ async def end_when_able(store_path: str) -> NoReturn:
     while not await asyncio.to_thread(_has_room, os.path.dirname(store_path)):
         await asyncio.sleep(PROBE_EVERY_S)
     log.info("the store's disk has room again")
-    _run_afresh({_TROUBLE: ""})
+    run_afresh({_TROUBLE: ""})
 
 
 def _has_room(folder: str) -> bool:
@@ -69,5 +69,5 @@ def _has_room(folder: str) -> bool:
     return True
 
 
-def _run_afresh(variables: dict[str, str]) -> NoReturn:
+def run_afresh(variables: dict[str, str]) -> NoReturn:
     os.execve(sys.executable, sys.orig_argv, {**os.environ, **variables})

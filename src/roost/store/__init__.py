@@ -1,1 +1,1 @@
-"""What is on disk: the queue, its history, the user-log outbox and the pool's secrets, in one SQLite file."""
+"""What is kept: the queue, its history, the user-log outbox and the pool's secrets, in SQLite or in PostgreSQL."""

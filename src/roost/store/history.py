@@ -3,12 +3,12 @@
 A row is usually one job. Untouched jobs that were removed together share a row, whose record is the first one's.
 """
 
-import sqlite3
 from collections.abc import Iterator
 from functools import lru_cache
 
 from roost.core.job import Job, Progress, Status, Submission
 from roost.core.pool import Pool
+from roost.store.database import Database
 from roost.store.records import job_from, submission_from
 from roost.store.trouble import refusing_if_full
 
@@ -20,7 +20,7 @@ _ROW_OF_JOB = "SELECT sequence FROM history WHERE cluster = ? AND ordinal <= ? O
 class History:
     """Where a method takes `lingering_at`, a time narrows it to the jobs that linger then."""
 
-    def __init__(self, database: sqlite3.Connection, pool: Pool) -> None:
+    def __init__(self, database: Database, pool: Pool) -> None:
         self._database = database
         self._query = database.execute
         self._pool = pool
@@ -97,7 +97,7 @@ class History:
         """Page by page, each `Job.failure` with the number of its jobs and the lowest ordinal."""
         rows = "SELECT ordinal, failure, jobs FROM history INDEXED BY failures"
         rows += f" WHERE cluster = ? AND ordinal > ? AND failure IS NOT NULL ORDER BY ordinal LIMIT {10 * _PAGE}"
-        query, after = f"SELECT failure, sum(jobs), min(ordinal), max(ordinal) FROM ({rows}) GROUP BY 1", -1
+        query, after = f"SELECT failure, sum(jobs), min(ordinal), max(ordinal) FROM ({rows}) AS page GROUP BY 1", -1
         while page := self._query(query, (cluster, after)).fetchall():
             after = max(row[3] for row in page)
             yield [row[:3] for row in page]
@@ -108,18 +108,18 @@ class History:
 
     def newest(self, highest: int, manager: int | None = None, *, unmanaged: bool = False) -> Iterator[int]:
         """Clusters from this one down, in the queue or not: all, those of one manager, or those that have none."""
-        where = "manager IS NULL" if unmanaged and manager is None else "1" if manager is None else "manager = :manager"
-        query = f"SELECT cluster FROM submissions WHERE cluster <= :highest AND {where} ORDER BY 1 DESC LIMIT {_PAGE}"
-        while page := self._query(query, {"highest": highest, "manager": manager}).fetchall():
+        where = "manager IS NULL" if unmanaged and manager is None else "TRUE" if manager is None else "manager = ?"
+        query = f"SELECT cluster FROM submissions WHERE cluster <= ? AND {where} ORDER BY 1 DESC LIMIT {_PAGE}"
+        while page := self._query(query, (highest,) if manager is None else (highest, manager)).fetchall():
             yield from (cluster for (cluster,) in page)
             highest = page[-1][0] - 1
 
     def ended(self, cluster: int, among: range, *, failed: bool) -> list[int]:
         """The ordinals that succeeded, or those that did not."""
-        lowest = "SELECT coalesce(max(ordinal), 0) FROM history WHERE cluster = :cluster AND ordinal <= :start"
-        query = f"SELECT ordinal, jobs FROM history WHERE cluster = :cluster AND ordinal >= ({lowest})"
-        query += f" AND ordinal < :stop AND failure IS {'NOT ' * failed}NULL"
-        rows = self._query(query, {"cluster": cluster, "start": among.start, "stop": among.stop})
+        lowest = "SELECT coalesce(max(ordinal), 0) FROM history WHERE cluster = ? AND ordinal <= ?"
+        query = f"SELECT ordinal, jobs FROM history WHERE cluster = ? AND ordinal >= ({lowest})"
+        query += f" AND ordinal < ? AND failure IS {'NOT ' * failed}NULL"
+        rows = self._query(query, (cluster, cluster, among.start, among.stop))
         return [it for first, jobs in rows for it in range(max(first, among.start), min(first + jobs, among.stop))]
 
     def was_removed(self, cluster: int) -> bool:
@@ -139,8 +139,7 @@ class History:
         return dict(self._query("SELECT queue, sum(jobs) FROM history WHERE lingers_until > ? GROUP BY 1", (now,)))
 
     def stop_lingering(self, cluster: int, ordinals: list[int]) -> None:
-        with refusing_if_full(), self._database:
-            self._query("BEGIN")
+        with refusing_if_full(), self._database.transaction():
             change = f"UPDATE history SET lingers_until = NULL WHERE sequence = ({_ROW_OF_JOB})"
             self._database.executemany(change, ((cluster, ordinal) for ordinal in ordinals))
 
@@ -149,16 +148,19 @@ class History:
         self._stored.cache_clear()  # One of them may hold a million items.
         old = "SELECT cluster FROM progress WHERE ended_at < ? ORDER BY ended_at LIMIT 100"
         clusters = self._query(old, (before,)).fetchall()
-        budget = _PRUNED_AT_ONCE
-        with refusing_if_full(), self._database:
-            self._query("BEGIN")
-            for cluster in clusters:
-                some = "SELECT sequence FROM history WHERE cluster = ? LIMIT ?"
-                budget -= self._query(f"DELETE FROM history WHERE sequence IN ({some})", (*cluster, budget)).rowcount
-                if not budget:
-                    break
-                self._query("DELETE FROM progress WHERE cluster = ?", cluster)
-                self._query("DELETE FROM submissions WHERE cluster = ?", cluster)
+        rows: list[tuple[int]] = []
+        emptied = []
+        for cluster in clusters:
+            some = "SELECT sequence FROM history WHERE cluster = ? LIMIT ?"
+            rows += self._query(some, (*cluster, _PRUNED_AT_ONCE - len(rows)))
+            if len(rows) == _PRUNED_AT_ONCE:
+                break
+            emptied.append(cluster)
+        if clusters:
+            with refusing_if_full(), self._database.transaction():
+                self._database.executemany("DELETE FROM history WHERE sequence = ?", rows)
+                self._database.executemany("DELETE FROM progress WHERE cluster = ?", emptied)
+                self._database.executemany("DELETE FROM submissions WHERE cluster = ?", emptied)
         return bool(clusters)
 
     def _rows(self, oldest_first: bool, after: int = 0, up_to: int = 2**62) -> Iterator[tuple[int, range, bytes]]:
@@ -196,4 +198,4 @@ class History:
 def _narrowed(cluster: int | None, lingering_at: float | None) -> tuple[str, list[float]]:
     tests = {"cluster = ?": cluster, "lingers_until > ?": lingering_at}
     given = {test: value for test, value in tests.items() if value is not None}
-    return " AND ".join(given) or "1", list(given.values())
+    return " AND ".join(given) or "TRUE", list(given.values())

@@ -1,4 +1,4 @@
-"""Opening the store's file, which may be new, damaged, in use, or of another format.
+"""Opening a SQLite store's file, which may be new, damaged, in use, or of another format.
 
 A file is first looked at through a connection that cannot write. So a store that is refused stays byte for byte as it
 was, for whoever wants to repair it.
@@ -17,7 +17,7 @@ from roost.errors import RoostError
 from roost.home import Home
 from roost.settings import Settings
 from roost.store import schema
-from roost.store.trouble import damaged, is_damage
+from roost.store.trouble import damaged, is_damage, refusing_if_full
 
 FILE_IN_BACKUP = "queue.db"
 CHECKED_WHOLE_BYTES = 256 << 20  # Checking reads every page, and a long history must not slow every start.
@@ -26,11 +26,33 @@ _LONG_TABLES = ("history", "submissions", "progress")
 log = logging.getLogger(__name__)
 
 
+class Sqlite(sqlite3.Connection):
+    name = ""
+
+    def transaction(self) -> "Sqlite":
+        self.execute("BEGIN")
+        return self
+
+    @contextlib.contextmanager
+    def at_rest(self) -> Iterator[None]:
+        """The file holds all that was stored before, and does not change: commits stay in the log."""
+        (interval,) = self.execute("PRAGMA wal_autocheckpoint").fetchone()
+        with refusing_if_full():
+            _, logged, moved = self.execute("PRAGMA wal_checkpoint").fetchone()
+        assert logged == moved, "a cursor was left open"
+        self.execute("PRAGMA wal_autocheckpoint = 0")
+        try:
+            yield
+        finally:
+            self.execute(f"PRAGMA wal_autocheckpoint = {interval}")
+
+
 def store_path(home: Home, settings: Settings) -> str:
+    """Or the URL, if it is in PostgreSQL."""
     return settings.store.removeprefix("sqlite://") if settings.store else home.store
 
 
-def open_database(path: str) -> sqlite3.Connection:
+def open_database(path: str) -> Sqlite:
     try:
         if path == ":memory:":
             database = _connect(path)
@@ -93,8 +115,9 @@ def reading(path: str, *, at_rest: bool = False) -> Iterator[sqlite3.Connection]
         yield database
 
 
-def _connect(path: str) -> sqlite3.Connection:
-    database = sqlite3.connect(path, isolation_level=None, timeout=5)
+def _connect(path: str) -> Sqlite:
+    database = sqlite3.connect(path, isolation_level=None, timeout=5, factory=Sqlite)
+    database.name = path
     # With an exclusive lock the write-ahead log needs no shared memory, which network file systems lack,
     # and no second server can open the file.
     database.execute("PRAGMA locking_mode = EXCLUSIVE")

@@ -1,12 +1,16 @@
 """User-log events on their way to their files. They are stored with the change that they tell of."""
 
 import os
-import sqlite3
 from collections.abc import Iterable
 
 from msgspec import Struct
 
+from roost.store.database import Database
+from roost.store.schema import replacing
+
 MOST_SIZES = 10_000
+
+_PUT_SIZE = replacing("log_sizes", "node, owner, path", "size")
 
 
 class LogFile(Struct, frozen=True):
@@ -22,7 +26,7 @@ class LogFile(Struct, frozen=True):
 class Outbox:
     """Changes made here are part of the store's next commit."""
 
-    def __init__(self, database: sqlite3.Connection) -> None:
+    def __init__(self, database: Database) -> None:
         self._database = database
         (self.last_id,) = database.execute("SELECT coalesce(max(id), 0) FROM outbox").fetchone()
         self._added: dict[int, tuple[LogFile, int, str]] = {}
@@ -83,7 +87,7 @@ class Outbox:
         self._database.executemany("DELETE FROM outbox WHERE id = ?", ((number,) for number in self._written))
         for file in self._resized:
             if file in self._sizes:
-                self._database.execute("REPLACE INTO log_sizes VALUES (?, ?, ?, ?)", (*file.row, self._sizes[file]))
+                self._database.executemany(_PUT_SIZE, [(*file.row, self._sizes[file])])
             else:
-                self._database.execute("DELETE FROM log_sizes WHERE (node, owner, path) = (?, ?, ?)", file.row)
+                self._database.executemany("DELETE FROM log_sizes WHERE (node, owner, path) = (?, ?, ?)", [file.row])
         self._added, self._written, self._offsets, self._resized = {}, [], {}, set()

@@ -1,8 +1,10 @@
 """The tables, and how those of an earlier release become these.
 
-Records are the core's own structs as JSON (`roost.core.codec`); only what is searched for has a column.
+Records are the core's own structs as JSON (`roost.core.codec`); only what is searched for has a column. The tables are
+written for SQLite, and `roost.store.postgres` respells them.
 """
 
+import re
 import sqlite3
 from collections.abc import Callable
 
@@ -13,7 +15,7 @@ APPLICATION_ID = 0x526F6F73  # "Roos"
 # old number. Steps run in one transaction, so they must not commit or use `executescript`.
 MIGRATIONS: dict[int, Callable[[sqlite3.Connection], object]] = {}
 
-_TABLES = """
+TABLES = """
 CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL);
 CREATE TABLE nodes (name TEXT PRIMARY KEY, record BLOB NOT NULL);
 
@@ -76,9 +78,24 @@ CREATE TABLE log_sizes (
     size INTEGER NOT NULL,
     PRIMARY KEY (node, owner, path)
 ) WITHOUT ROWID;
+
+-- The server's spool, where that has to be within another server's reach. In SQLite it only passes through.
+CREATE TABLE archives (name TEXT PRIMARY KEY, id TEXT NOT NULL, size INTEGER NOT NULL);
+CREATE TABLE pieces (id TEXT, start INTEGER, data BLOB NOT NULL, PRIMARY KEY (id, start));
 """
+TABLE_NAMES: list[str] = re.findall(r"CREATE TABLE (\w+)", TABLES)
+
+
+def replacing(table: str, keys: str, others: str) -> str:
+    """The statement that puts a row in the place of any that has the same keys."""
+    marks = ", ".join("?" for _ in f"{keys},{others}".split(","))
+    changes = ", ".join(f"{it} = excluded.{it}" for it in others.split(", "))
+    return f"INSERT INTO {table} ({keys}, {others}) VALUES ({marks}) ON CONFLICT ({keys}) DO UPDATE SET {changes}"
+
+
+PUT_FACT = replacing("facts", "name", "value")
 
 
 def create(database: sqlite3.Connection) -> None:
     marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT};"
-    database.executescript(f"BEGIN; {_TABLES} {marks} COMMIT;")
+    database.executescript(f"BEGIN; {TABLES} {marks} COMMIT;")

@@ -1,13 +1,13 @@
 """Who used what, summed by the server's calendar days. A run is recorded in the transaction that records its end."""
 
 import os
-import sqlite3
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime, time, timedelta
 
 from msgspec import Struct
 
 from roost.core.accounts import Spell
+from roost.store.database import Database
 
 LONGEST_SPELL_S = 3660 * 86400  # A longer one comes of a wrong clock.
 
@@ -49,7 +49,7 @@ class Tally:
 
 
 class UsageBook:
-    def __init__(self, database: sqlite3.Connection) -> None:
+    def __init__(self, database: Database) -> None:
         self._database = database
         self._tally = Tally()
 
@@ -60,8 +60,8 @@ class UsageBook:
             self._tally.add(spell)
         self._database.executemany(
             "INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (day, owner, account) DO UPDATE SET "
-            "runs = runs + excluded.runs, "
-            "core_s = core_s + excluded.core_s, gpu_s = gpu_s + excluded.gpu_s, cpu_s = cpu_s + excluded.cpu_s",
+            "runs = usage.runs + excluded.runs, core_s = usage.core_s + excluded.core_s, "
+            "gpu_s = usage.gpu_s + excluded.gpu_s, cpu_s = usage.cpu_s + excluded.cpu_s",
             [
                 (day, os.fsencode(owner), os.fsencode(group), use.runs, use.core_s, use.gpu_s, use.cpu_s)
                 for (day, owner, group), use in self._tally.uses.items()
