@@ -161,7 +161,7 @@ def _revive_pool() -> None:
 
     try:
         with Connection(patience_s=0, silence_s=1) as connection:
-            if os.path.exists(connection.home.store):
+            if os.path.exists(connection.home.store) or connection.home.may_fail_over:
                 connection.call("info")
     except (RoostError, OSError):
         pass  # The log may be another pool's.
