@@ -1,12 +1,13 @@
 """The server's TLS key. Nodes pin its certificate, so names and dates in that mean nothing."""
 
 import datetime
-import os
 import ssl
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+
+from roost.protocol.memfd import memfd_create
 
 
 def make_key() -> bytes:
@@ -34,7 +35,7 @@ def tls_context(pem: bytes) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.minimum_version = ssl.TLSVersion.TLSv1_3
     context.num_tickets = 0
-    with open(os.memfd_create("key"), "wb", buffering=0) as file:  # The library reads keys only from files.
+    with open(memfd_create("key"), "wb", buffering=0) as file:  # The library reads keys only from files.
         file.write(pem)
         context.load_cert_chain(f"/proc/self/fd/{file.fileno()}")
     return context
