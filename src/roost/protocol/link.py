@@ -174,6 +174,7 @@ class SendInputs(Message):
     """List these files for the keeper at the other end, and send those that it asks for."""
 
     inputs: Inputs
+    whole: bool = False  # The server is at the other end: send a listing with every file in it, as for an `Upload`.
 
 
 class ReceiveStream(Message):

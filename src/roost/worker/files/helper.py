@@ -150,6 +150,8 @@ class Helper:
     def _answer(self, dial: Dial) -> None:
         with spool.connect(self._home, "answer", ticket=dial.ticket) as sock:
             match dial.purpose:
+                case SendInputs(inputs, whole=True):
+                    spool.send_archive(sock, Supply(self._origin, inputs).listing_or_excuse(whole=True))
                 case SendInputs(inputs):
                     Supply(self._origin, inputs).serve(sock)
                 case ReceiveStream(path):

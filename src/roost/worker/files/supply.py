@@ -59,7 +59,7 @@ class Supply:
     def serve(self, sock: socket.socket) -> None:
         """Send the listing. Then each line asks for some offers by their places, and each gets an archive to itself."""
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, READ_AHEAD)
-        for block in in_blocks(self._listing_or_excuse()):
+        for block in in_blocks(self.listing_or_excuse()):
             sock.sendall(block)
         with sock.makefile("rb") as requests:
             while line := requests.readline(REQUEST_LIMIT):
@@ -74,16 +74,16 @@ class Supply:
                 except TroubleError as error:
                     sock.sendall(_excuse(error))
 
-    def _listing_or_excuse(self) -> Iterator[bytes]:
+    def listing_or_excuse(self, *, whole: bool = False) -> Iterator[bytes]:
         try:
-            yield from self._listing()
+            yield from self._listing(whole=whole)
         except TroubleError as error:
             yield _excuse(error)
 
-    def _listing(self) -> Iterator[bytes]:
+    def _listing(self, *, whole: bool = False) -> Iterator[bytes]:
         room = TINY_FILES_IN_ALL
         for item in input_items(self._inputs):
-            if item.entry.size <= min(TINY_FILE, room):
+            if whole or item.entry.size <= min(TINY_FILE, room):
                 room -= item.entry.size
                 yield from pack_item(item, "input")
             else:
