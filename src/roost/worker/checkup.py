@@ -13,6 +13,8 @@ import tempfile
 
 import psutil
 
+from roost.protocol.memfd import memfd_create
+
 NOT_MOUNTED = 3  # The exit status that says that users' paths may lead to the wrong disk.
 LEAST_FREE_BYTES = 1024 * 1024
 OUTPUT_READ = 64 * 1024
@@ -45,7 +47,7 @@ def scratch_fault(execute: str) -> str:
 
 def script_fault(script: str) -> str:
     """It fails by its exit status or, as in Torque, by a line that begins with ERROR."""
-    output = os.memfd_create("health")  # Not a pipe, which something left in the background would keep open.
+    output = memfd_create("health")  # Not a pipe, which something left in the background would keep open.
     try:
         status = subprocess.call([script], stdout=output, stderr=output)
     except OSError as error:

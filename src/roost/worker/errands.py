@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from roost.core.codec import Decoder, encode
 from roost.core.reports import Trouble
+from roost.protocol.memfd import memfd_create
 from roost.protocol.title import set_title
 from roost.worker.events import Events
 from roost.worker.processes import Family
@@ -52,7 +53,7 @@ class Errands:
 
     def start(self, work: Callable[[], int | None]) -> Errand:
         """`work` returns what becomes `Outcome.size`. It finds SIGTERM blocked, and may wait for it."""
-        letter = os.memfd_create("outcome")
+        letter = memfd_create("outcome")
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
         try:
             if not (pid := os.fork()):

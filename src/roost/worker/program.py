@@ -16,6 +16,7 @@ from roost.client.installation import commands_folder
 from roost.core.reports import TaskId
 from roost.home import Home
 from roost.protocol.launch import Launch, Stream
+from roost.protocol.memfd import memfd_create
 from roost.worker.attach.surroundings import furnish, make_ssh
 from roost.worker.scratch import JOB_AD, MACHINE_AD, Scratch
 from roost.worker.trouble import Step, TroubleError, failure
@@ -246,7 +247,7 @@ def enter(directory: str) -> None:
 def _shell_input(mend_path: str, argv: list[str], stdin_path: str) -> int:
     """As in Torque, the login shell reads the command on its standard input: that works with every kind of shell, and
     keeps it from replacing itself with the script, whose death by signal N it reports as 128 + N."""
-    descriptor = os.memfd_create("command")
+    descriptor = memfd_create("command")
     os.pwrite(descriptor, os.fsencode(f"{mend_path}\n{shlex.join(argv)} < {shlex.quote(stdin_path)}\n"), 0)
     return descriptor
 

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from subprocess import DEVNULL, Popen
 
 from roost.core.reports import TaskId
+from roost.protocol.memfd import memfd_create
 from roost.settings import Settings
 from roost.worker.processes import die_with_parent
 from roost.worker.wire import RunScript, ScriptRan
@@ -51,7 +52,7 @@ class Scripts:
     async def _execute(self, path: str, wish: RunScript, ran: ScriptRan) -> str:
         """Gives what went wrong, if anything."""
         # Not pipes, which something left in the background would keep open.
-        with open(os.memfd_create("stdout"), "rb") as stdout, open(os.memfd_create("stderr"), "rb") as stderr:
+        with open(memfd_create("stdout"), "rb") as stdout, open(memfd_create("stderr"), "rb") as stderr:
             script = Popen(
                 [path, *wish.arguments],
                 stdin=DEVNULL,
