@@ -10,7 +10,7 @@ from roost.client.connection import Connection
 from roost.condor.text import one_line
 from roost.home import Home
 
-JOB_STATES = {"1": "idle", "2": "running", "5": "held", "7": "suspended", "3": "removed", "4": "completed"}
+JOB_STATES = {"1": "waiting", "2": "running", "5": "held", "7": "suspended", "3": "removed", "4": "completed"}
 SILENCE_S = 30
 
 

@@ -145,7 +145,7 @@ def _verdict(outcome: Outcome, timeout_s: float, check: str = "probe") -> Findin
     if status.state in ("running", "suspended"):
         fix = "look for a hung disk or prologue there, or give a longer --timeout"
         return Finding(check, "problem", f"a job did not end in {timeout_s:g} s", fix)
-    word = "was removed" if status.state == "cancelled" else "was held" if status.state == "held" else "failed"
+    word = "failed" if status.state == "failed" else f"was {status.state}"
     return Finding(check, "problem", f"a job {word}: {outcome.reason}", "see logs/worker.log in its home")
 
 
