@@ -71,3 +71,39 @@ def test_indices_and_ordinals_agree(spans):
     assert [template.layer_of(ordinal).index_of(ordinal) for ordinal in range(template.size)] == indices
     for index in range(indices[-1] + 3):
         assert template.ordinal_of(index) == (indices.index(index) if index in indices else None)
+
+
+FIELDS = [None, 0, 1, True, 1.0, 0.0, -0.0, "1", "é", {"expr": "1"}, {"expr": "1 +"}, {"text": "{cluster}"}]
+
+
+def meaning(cluster, name, field):
+    """Of a field in a part, where nothing is taken over from earlier submissions."""
+    return Template(cluster, Description({}, [Part(ad={name: field})])).layers[0].lookup(name.lower(), 0)
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from(["Ab", "Aa"]), st.sampled_from(FIELDS), st.sampled_from(FIELDS)), max_size=12)
+)
+def test_a_description_means_the_same_whatever_was_submitted_before_and_after(rows):
+    kept = []
+    for cluster, (names, *fields) in enumerate(rows):
+        ad = dict(zip(names, fields, strict=True))
+        if {"expr": "1 +"} in fields:
+            with pytest.raises(RefusedError):
+                Template(cluster, Description(ad))
+        else:
+            kept.append((cluster, ad, Template(cluster, Description(dict(ad)))))
+    for cluster, ad, template in kept:
+        assert repr(template.description.ad) == repr(ad)
+        for key, field in {name.lower(): field for name, field in ad.items()}.items():
+            assert repr(template.layers[0].lookup(key, 0)) == repr(meaning(cluster, key, field))
+
+
+def test_like_submissions_hold_one_copy_of_a_text_and_are_changed_apart():
+    first, second = (Template(it, Description({"Environment": "".join(["x"] * 1000), "Args": it})) for it in (1, 2))
+    assert first.description.ad["Environment"] is second.description.ad["Environment"]
+
+    first.set(first.layers[0], "Environment", "y")
+    third = Template(3, Description(dict(second.description.ad)))
+    for other in (second, third):
+        assert other.description.ad["Environment"] == other.layers[0].lookup("environment", 0) == "x" * 1000

@@ -3,7 +3,7 @@
 `prepare` does everything that can refuse and changes nothing. `on_submitted` then cannot fail.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from roost.classad import Expr
 from roost.classad.effort import EFFORT, Allowance
@@ -20,6 +20,9 @@ from roost.core.words import split_words
 from roost.errors import RefusedError, quote
 
 STEPS_PER_SAMPLE = 300
+MOST_GOOD_NAMES = 1000
+
+_GOOD_NAMES: set[str] = set()  # Of attributes. Most submissions have those of the last.
 
 
 def reserve(step: Step) -> int:
@@ -50,8 +53,8 @@ def _prepare(step: Step, caller: Caller, key: str, description: Description, clu
         number, key, caller.user, group, caller.node, pool.site.name, step.now, "", files, uids, description
     )
     submission = Submission(origin)
-    names = (name for fields in (description.ad, *(it.ad for it in description.parts)) for name in fields)
-    refuse_live_attributes(name for name in names if name.lower() not in ESTIMABLE)
+    for fields in (description.ad, *(it.ad for it in description.parts)):
+        _check_names(fields)
     for job in samples(submission, ("Arguments", "Environment", "Chunks", *cron.FIELDS), at_most=1000):
         check_description(JobAd(job))
     for job in samples(submission, ["SubmitOnHold"]):
@@ -106,6 +109,14 @@ def refuse_live_attributes(names: Iterable[str]) -> None:
             raise RefusedError("invalid", f"{quote(name)} is not a name for an attribute", subject=name)
 
 
+def _check_names(names: Collection[str]) -> None:
+    if not _GOOD_NAMES.issuperset(names):
+        refuse_live_attributes(name for name in names if name.lower() not in ESTIMABLE)
+        if len(_GOOD_NAMES) > MOST_GOOD_NAMES:
+            _GOOD_NAMES.clear()
+        _GOOD_NAMES.update(name for name in names if len(name) < 100)
+
+
 def check_description(ad: JobAd) -> None:
     for name in ("Arguments", "Environment"):
         try:
@@ -122,11 +133,10 @@ def check_description(ad: JobAd) -> None:
             raise RefusedError("invalid", f"the schedule {quote(str(schedule))} names no time", fix=fix) from None
 
 
-def samples(submission: Submission, names: Iterable[str], at_most: int | None = None) -> Iterator[Job]:
+def samples(submission: Submission, names: Collection[str], at_most: int | None = None) -> Iterator[Job]:
     """Enough of the jobs to show every value of these attributes."""
-    keys = [name.lower() for name in names]
     for layer in submission.template.layers:
-        varies = layer.part.count > 1 and JobAd(submission.newborn(layer.start)).varies(keys)
+        varies = layer.part.count > 1 and JobAd(submission.newborn(layer.start)).varies(map(str.lower, names))
         for ordinal in range(layer.start, layer.stop)[: at_most if varies else 1]:
             refuse_if_too_costly()
             EFFORT.ceiling += STEPS_PER_SAMPLE

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from roost.core import cards
 from roost.core.description import Dependency, Description, Field
+from roost.core.likeness import shared
 from roost.core.reports import Ended, Resources, Started, TaskId, Usage
 from roost.core.template import Layer, Template
 
@@ -161,6 +162,12 @@ class Origin(Struct, omit_defaults=True):
     filesystem_domain: str
     uid_domain: str
     description: Description
+
+    def __post_init__(self) -> None:
+        self.owner, self.group, self.node, self.server, self.queue = map(
+            shared, (self.owner, self.group, self.node, self.server, self.queue)
+        )
+        self.filesystem_domain, self.uid_domain = shared(self.filesystem_domain), shared(self.uid_domain)
 
 
 class Progress(Struct, omit_defaults=True):

@@ -5,11 +5,10 @@ counts from 0 without gaps, so that a submission can keep one byte for each job.
 """
 
 import re
-import sys
 from array import array
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
 from string import Formatter
@@ -20,11 +19,12 @@ from roost.classad.types import Value
 from roost.classad.wire import from_wire
 from roost.core.description import Description, Field, Part
 from roost.core.input_limits import MAX_ADMISSION_STEPS, MAX_ATTRIBUTES, MAX_FIELDS, MAX_FILLED_CHARACTERS, MAX_JOBS
+from roost.core.likeness import Constants, read_constants, shared
 from roost.errors import RefusedError, quote
 
 _COUNTERS = ("index", "row", "step")
 _SCALARS = (str, int, float)
-_LONGEST_SHARED = 64 * 1024
+_LONGEST_FORM = 1024  # Of those whose blanks are remembered.
 
 
 def read_field(name: str, field: Field) -> Value | Expr:
@@ -50,24 +50,6 @@ def _holds(field: Field, key: str, kind: type) -> bool:
     return isinstance(field, dict) and len(field) == 1 and isinstance(field.get(key), kind)
 
 
-def _share_texts(description: Description) -> None:
-    """Submissions made in a loop are mostly alike, down to their environments. Let them hold one copy of each text."""
-    description.path = _shared(description.path)
-    for name, field in description.ad.items():
-        description.ad[name] = _shared(field)
-
-
-def _shared(field: Field) -> Field:
-    is_expression = type(field) is dict and _holds(field, "expr", str)
-    text = field["expr"] if is_expression else field
-    return _first_seen(text, is_expression) if type(text) is str and len(text) <= _LONGEST_SHARED else field
-
-
-@lru_cache(maxsize=256)
-def _first_seen(text: str, is_expression: bool) -> Field:
-    return {"expr": text} if is_expression else text
-
-
 class _Lines:
     """A column that came as one text. A string for each cell would take several times the memory."""
 
@@ -90,6 +72,25 @@ class _Lines:
 
 
 _Column = list[Field] | _Lines
+
+
+def _columns(part: Part) -> tuple[_Column, ...]:
+    if any(isinstance(column, str) and column.count("\n") > MAX_JOBS for column in part.columns):
+        raise RefusedError("too_large", f"the table of items may have at most {MAX_JOBS:,} rows")
+    columns = tuple(_Lines(column) if isinstance(column, str) else column for column in part.columns)
+    if any(len(column) * part.repeat < part.count for column in columns):
+        raise RefusedError("invalid", "the table of items has fewer rows than the jobs need")
+    # Fields are free-form JSON, so what nothing reads could be too deep to store or to load again.
+    for column in part.columns:
+        for cell in () if isinstance(column, str) else column:
+            if type(cell) is not str:
+                read_field("an item", cell)
+    return columns
+
+
+@lru_cache(maxsize=256)
+def _blanks(form: str) -> Counter[tuple[str, str | None, str | None]]:
+    return Counter((blank, spec, cast) for _, blank, spec, cast in Formatter().parse(form) if blank is not None)
 
 
 class _Varying:
@@ -125,35 +126,25 @@ class Layer:
 
     __slots__ = ("__weakref__", "_widths", "cluster", "columns", "fixed", "part", "start", "stop", "varying")
 
-    def __init__(self, cluster: int, shared: Mapping[str, Field], part: Part, start: int) -> None:
+    def __init__(self, cluster: int, constants: Constants, others: dict[str, Field], part: Part, start: int) -> None:
+        """`constants` and `others` are the shared attributes that have been read, and those that have not."""
         self.cluster = cluster
         self.part = part
         self.start = start
         self.stop = start + part.count
-        self.fixed: dict[str, Value | Expr] = {}
+        self.fixed = constants.copy()
         self.varying: dict[str, _Varying] = {}
         self._widths: dict[int, int] = {}
-        if any(isinstance(column, str) and column.count("\n") > MAX_JOBS for column in part.columns):
-            raise RefusedError("too_large", f"the table of items may have at most {MAX_JOBS:,} rows")
-        self.columns = tuple(_Lines(column) if isinstance(column, str) else column for column in part.columns)
-        if any(len(column) * part.repeat < part.count for column in self.columns):
-            raise RefusedError("invalid", "the table of items has fewer rows than the jobs need")
-        if len(shared) + len(part.ad) > MAX_ATTRIBUTES:
-            raise RefusedError("too_large", f"a job may have at most {MAX_ATTRIBUTES:,} attributes")
-        # Fields are free-form JSON, so what nothing reads could be too deep to store or to load again.
-        for column in part.columns:
-            for cell in () if isinstance(column, str) else column:
-                if type(cell) is not str:
-                    read_field("an item", cell)
-        for fields in (shared, part.ad):
+        self.columns = _columns(part) if part.columns else ()
+        for fields in (others, part.ad):
             for name, field in fields.items():
                 self.set(name, field)
 
     def set(self, name: str, field: Field) -> None:
-        key = sys.intern(name.lower())  # A hundred thousand submissions have the same few names.
+        key = shared(name.lower())
         self.fixed.pop(key, None)
         self.varying.pop(key, None)
-        if type(field) is str and field.isascii():  # Most are, and there is nothing to check.
+        if type(field) is float or (type(field) is str and field.isascii()):  # There is nothing to check.
             self.fixed[key] = field
         elif _holds(field, "column", int):
             self.varying[key] = _Varying(column=self._column(name, field["column"]))
@@ -175,12 +166,11 @@ class Layer:
     def _has_blanks(self, name: str, form: str) -> bool:
         """Also makes sure that `str.format` can do nothing with the form but put values in its blanks."""
         try:
-            blanks = Counter(piece[1:] for piece in Formatter().parse(form) if piece[1] is not None)
+            blanks = _blanks(form) if len(form) <= _LONGEST_FORM else _blanks.__wrapped__(form)
         except ValueError:
             raise RefusedError("invalid", f"the template of {quote(name)} has a stray brace") from None
         longest = len(form)
         for (blank, spec, cast), times in blanks.items():
-            assert blank is not None
             is_column = blank.isascii() and blank.isdigit() and len(blank) < 9 and int(blank) < len(self.part.columns)
             if spec or cast or not (is_column or blank == "cluster" or blank in _COUNTERS):
                 raise RefusedError("invalid", f"the template of {quote(name)} has the unknown blank {quote(blank)}")
@@ -229,13 +219,17 @@ class Template:
         if sum(len(description.ad) + len(part.ad) for part in parts) > MAX_FIELDS:
             cause = f"the submission's {len(parts):,} parts have more than {MAX_FIELDS:,} attributes in all"
             raise RefusedError("too_large", cause, fix="use one queue statement with a list of items")
-        _share_texts(description)
+        if any(len(description.ad) + len(part.ad) > MAX_ATTRIBUTES for part in parts):
+            raise RefusedError("too_large", f"a job may have at most {MAX_ATTRIBUTES:,} attributes")
+        description.ad, constants, others = read_constants(description.ad, read_field)
+        description.path = shared(description.path)
+        description.search_paths = {shared(name): shared(paths) for name, paths in description.search_paths.items()}
         self.layers: list[Layer] = []
         start, last_index = 0, -1
         for part in parts:
             if part.first <= last_index:
                 raise RefusedError("invalid", f"index {part.first} is out of order, or given twice")
-            layer = Layer(cluster, description.ad, part, start)
+            layer = Layer(cluster, constants, others, part, start)
             self.layers.append(layer)
             start, last_index = layer.stop, layer.index_of(layer.stop - 1)
         if last_index >= 2**53:
