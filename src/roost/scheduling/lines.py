@@ -20,6 +20,7 @@ from roost.core.input_limits import MAX_SHAPES
 from roost.core.job import Job, Status, Submission
 from roost.core.pool import Limit, Pool
 from roost.core.reach import reach
+from roost.scheduling import matching
 from roost.scheduling.pacing import Pacer, Work
 from roost.scheduling.shapes import Machines, Shape, key_of, reached_by_matching
 
@@ -27,7 +28,7 @@ Turn = tuple[float, int, int]  # Lowest first: minus the job's priority, then it
 
 Party = tuple[str, bool, charging.Claim]  # Lines that differ in none of these are ranked by their turns alone.
 
-SPARE_SHAPES = 16
+SPARE_LINES = 16
 
 # Besides matching, these decide a job's line, and these its turn and its time.
 _LINE = ("jobqueue", "concurrencylimits", *charging.ATTRIBUTES, *(name.lower() for name in verdicts.TIME_LIMITS))
@@ -37,6 +38,8 @@ _TURN = ("jobprio", "queueorder", "deferraltime", *(name.lower() for name in FIE
 STEPS_PER_ENTRY = 100
 STEPS_PER_JOB = 4  # To see which group it belongs to.
 MOST_GROUPS = 20_000  # That are gathered before any enters its line.
+
+_NOBODY: Iterator[int] = iter(())
 
 
 class Entry:
@@ -74,6 +77,23 @@ class Line:
         self.no_room_at = self.no_victims_at = -math.inf  # When a search for a reservation last failed.
 
 
+class _Sorted:
+    """What a job's line depends on in its ad. Seeing that the next job agrees is quicker than finding that out anew."""
+
+    def __init__(self, ad: JobAd, machines: Machines) -> None:
+        self.reached, rest = reached_by_matching(ad, machines), reach(ad, _LINE)
+        self.key = (key_of(self.reached), key_of(rest))
+        self._names = list(self.reached.mine | rest.mine)
+        self._facts = self._facts_of(ad, machines)
+
+    def is_like(self, ad: JobAd, machines: Machines) -> bool:
+        return self._facts_of(ad, machines) == self._facts
+
+    def _facts_of(self, ad: JobAd, machines: Machines) -> object:
+        values = list(map(ad.lookup, self._names))
+        return values, list(map(type, values)), matching.roots(ad), machines.barriers.region(ad)  # 1 equals True.
+
+
 class Intake:
     """The jobs of one submission that are still on their way into lines."""
 
@@ -91,13 +111,17 @@ class Lines:
         self.hopeful: dict[Line, None] = {}  # Those that some machine might suit, or that have not been matched yet.
         self.sleepers: list[tuple[float, Entry]] = []  # Jobs that may not start yet, by their time.
         self._current: dict[tuple[int, int], Entry] = {}  # The one valid entry of each job that has a record.
-        self._spare_shapes: dict[Hashable, Shape] = {}
+        self._spare: dict[Hashable, Line] = {}
+        self._last: _Sorted | None = None
         self._entered = self._kept = 0
         self.intakes: dict[int, Intake] = {}
 
     def admit(self, submission: Submission, start: int, stop: int, now: float) -> None:
         """Have `take_in` enter those of a range of jobs that want to run. One that is in a line already leaves it."""
         if not _is_open(submission):
+            return
+        if submission.template.size == 1:
+            self._enter_lone(submission.job(0), now)
             return
         recorded = submission.jobs
         candidates = range(start, stop) if stop - start < len(recorded) else recorded
@@ -134,6 +158,13 @@ class Lines:
                 yield
             intake.pending.popleft()
 
+    def _enter_lone(self, job: Job, now: float) -> None:
+        """One job is no work to spread over time, and after a restart there may be a great many such submissions."""
+        if not job.submission.jobs:
+            self._enter(job, _NOBODY, now)
+        elif job.wants_to_run:
+            self._current[job.submission.cluster, job.ordinal] = self._enter(job, None, now)
+
     def _enter_touched(self, submission: Submission, ordinals: list[int], now: float) -> Iterator[None]:
         for ordinal in ordinals:
             if (job := submission.jobs.get(ordinal)) is not None and job.wants_to_run:
@@ -168,15 +199,16 @@ class Lines:
         self.hopeful.pop(line, None)
         if self.all.get(line.key) is line:
             del self.all[line.key]
-            self._keep_shape(line)
+            self._keep_spare(line)
         return None
 
-    def _keep_shape(self, line: Line) -> None:
+    def _keep_spare(self, line: Line) -> None:
         """In a pool with room each line empties at once, and the next job like it need not be matched again."""
         if line.shape.expires_at is None and not line.shape.is_being_matched:
-            self._spare_shapes[line.key] = line.shape
-            if len(self._spare_shapes) > SPARE_SHAPES:
-                del self._spare_shapes[next(iter(self._spare_shapes))]
+            line.no_room_at = line.no_victims_at = -math.inf
+            self._spare[line.key] = line
+            if len(self._spare) > SPARE_LINES:
+                del self._spare[next(iter(self._spare))]
 
     def tidy(self, ended: int) -> None:
         """Entries that never come to the front would stay for ever. Drop them, at a cost in step with their making."""
@@ -193,12 +225,11 @@ class Lines:
     def line_of(self, job: Job) -> Line:
         """The job's line, which is not kept unless the job enters it."""
         ad, origin = JobAd(job), job.submission.origin
-        reached = reached_by_matching(ad, self.machines)
+        if self._last is None or not self._last.is_like(ad, self.machines):
+            self._last = _Sorted(ad, self.machines)
         array = origin.cluster if job.submission.progress.max_running else None
-        key = (key_of(reached), key_of(reach(ad, _LINE)), origin.owner, origin.node, array)
-        if key in self.all:
-            return self.all[key]
-        return Line(key, self._spare_shapes.pop(key) if key in self._spare_shapes else Shape(ad, reached), job)
+        key = (self._last.key, origin.owner, origin.node, array)
+        return self.all.get(key) or self._spare.pop(key, None) or Line(key, Shape(ad, self._last.reached), job)
 
     def alike(self, submission: Submission, ordinals: range) -> Iterator[Sequence[int]]:
         """Split jobs of one layer into groups that agree on all that scheduling reads of their template.
