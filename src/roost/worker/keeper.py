@@ -30,6 +30,7 @@ from roost.worker.program import Programs
 from roost.worker.scratch import Scratch
 from roost.worker.task import Task
 from roost.worker.wire import (
+    LONGEST_READ,
     FromKeeper,
     Holding,
     Inbox,
@@ -45,6 +46,7 @@ from roost.worker.wire import (
 )
 
 HOLD_REPORTS_S = 0.025
+SETTLE_S = 0.002  # The news of a start sets three processes working, which would take the cores from the program.
 HAND_BACK_AFTER_S = 1.0
 ORPHAN_CHECK_S = 5.0
 
@@ -98,7 +100,7 @@ class Keeper:
         now = time.monotonic()
         if self._ready:
             until = min(until, self._hand_back_overdue(now))
-        if self._start_due <= now or not self._ready:
+        if self._start_due <= now:
             self._announce_start()
         if self._reports and (self._reports_due <= now or not self._ready):
             self._worker.send(self._reports)
@@ -119,7 +121,7 @@ class Keeper:
         return True
 
     def report_start(self) -> None:
-        self._start_due = time.monotonic() + HOLD_REPORTS_S
+        self._start_due = time.monotonic() + (HOLD_REPORTS_S if self._ready else SETTLE_S)
 
     def report(self, message: FromKeeper | RunScript) -> None:
         if not self._reports:
@@ -270,7 +272,7 @@ class WorkerEnd:
         if self._unsent:
             self._flush()
         try:
-            data = self._socket.recv(120 * 1024)
+            data = self._socket.recv(LONGEST_READ)
         except BlockingIOError:
             return
         except ConnectionError:

@@ -29,6 +29,7 @@ from roost.protocol.link import (
 
 T = TypeVar("T")
 
+LONGEST_READ = 120 * 1024  # For more, malloc would map fresh pages at each read.
 KEEPER_PREFIX = "keeper-"
 KEEPER_TITLE = "roost-keeper"
 KEEPER_VARIABLE = "ROOST_KEEPER"  # In every job's environment: the last resort for finding a dead keeper's processes.

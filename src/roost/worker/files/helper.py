@@ -15,6 +15,7 @@ import traceback
 from collections import deque
 from collections.abc import Hashable, Sequence
 from itertools import groupby
+from queue import SimpleQueue
 from typing import cast
 
 from roost.core.codec import encode
@@ -37,17 +38,17 @@ from roost.protocol.link import (
     SendTail,
 )
 from roost.worker.files import evidence, spool
-from roost.worker.files.archive import BLOCK
 from roost.worker.files.delivery import deliver
 from roost.worker.files.logs import append_log
 from roost.worker.files.streams import receive_stream
 from roost.worker.files.supply import Supply
 from roost.worker.scratch import remove_tree
 from roost.worker.trouble import TroubleError
-from roost.worker.wire import Chore, ChoreResult, Inbox
+from roost.worker.wire import LONGEST_READ, Chore, ChoreResult, Inbox
 
 THREADS_PER_PLACE = 8
 LONGEST_ROUND = 32
+MOST_RESTING = 4  # Starting a thread costs more than writing an event to a log.
 
 
 class Helper:
@@ -56,18 +57,20 @@ class Helper:
         self._lock, self._sending = threading.Lock(), threading.Lock()
         self._waiting: dict[Hashable, deque[Chore]] = {}
         self._threads: dict[Hashable, int] = {}
+        self._called: SimpleQueue[Hashable] = SimpleQueue()  # Places, for threads that rest.
+        self._resting = 0
         self._origin = os.urandom(16)
 
     def serve(self) -> None:
         inbox: Inbox[Chore] = Inbox(Chore)
         try:
-            while data := self._worker.recv(BLOCK):
+            while data := self._worker.recv(LONGEST_READ):
                 self._queue(inbox.feed(data))
         except ConnectionError:
             pass
 
     def _queue(self, chores: list[Chore]) -> None:
-        places: dict[Hashable, int] = {}
+        places: list[Hashable] = []
         with self._lock:
             for chore in chores:
                 place, most_threads = _place(chore)
@@ -77,10 +80,21 @@ class Helper:
                     most_threads = min(most_threads, 1 + len(waiting) // LONGEST_ROUND)
                 if threads < most_threads:
                     self._threads[place] = threads + 1
-                    places[place] = places.get(place, 0) + 1
-        for place, count in places.items():
-            for _ in range(count):
-                threading.Thread(target=self._work, args=(place,), daemon=True).start()
+                    places.append(place)
+            woken = min(len(places), self._resting)
+            self._resting -= woken
+        for place in places:
+            self._called.put(place)
+        for _ in places[woken:]:
+            threading.Thread(target=self._stand_by, daemon=True).start()
+
+    def _stand_by(self) -> None:
+        while True:
+            self._work(self._called.get())
+            with self._lock:
+                if self._resting >= MOST_RESTING:
+                    return
+                self._resting += 1
 
     def _next_round(self, place: Hashable) -> list[Chore]:
         with self._lock:
