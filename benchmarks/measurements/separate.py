@@ -8,11 +8,12 @@ from benchmarks.bench import Bench
 from benchmarks.pool import LISTEN, NO_WORKER, TRUE, Pool, running_pool
 from benchmarks.processes import memory_mb, seconds, stopwatch
 from benchmarks.race import RATE
-from benchmarks.results import Figure, Goal, Result, expect
+from benchmarks.results import FLAT, Figure, Goal, Result, expect
 
 CONNECTIONS = 8
 WORKERS, CPUS = 4, 16
-UNITS = {"submitted": RATE, "condor_q -totals": "s", "restart": "s", "dispatched": RATE, "server's peak": "MB"}
+LISTINGS = ("condor_q -totals", "condor_q", "condor_q -nobatch")
+UNITS = {"submitted": RATE, **dict.fromkeys(LISTINGS, "s"), "restart": "s", "dispatched": RATE, "server's peak": "MB"}
 
 
 def measure(bench: Bench) -> Result:
@@ -24,13 +25,17 @@ def measure(bench: Bench) -> Result:
         for way in lives
     }
     ratios = {step: figures[step, "separate"] / figures[step, "as one"] for step in UNITS}
+    by_row = figures["condor_q", "separate"] / figures["condor_q -nobatch", "as one"]
     return Result(
         f"{jobs:,} jobs, submitted as one or separately over {CONNECTIONS} open connections; after a restart, "
-        "stand-in workers finish them. The bounds are those for a crowded queue and for a million jobs.",
+        "stand-in workers finish them. Each job has an argument of its own. A plain `condor_q` prints a row for each "
+        "submission, so it is judged against as many rows of `-nobatch`. The other bounds are those for a crowded "
+        "queue and for a million jobs.",
         list(figures.values()),
         [
             Goal("dispatched, separate / as one", ratios["dispatched"], "x", "at least", 0.5, 0.9),
             Goal("condor_q -totals, separate / as one", ratios["condor_q -totals"], "x", "at most", 3),
+            Goal("condor_q, separate / condor_q -nobatch, as one", by_row, "x", "at most", 3, FLAT),
             Goal("server's peak, separate", figures["server's peak", "separate"].median, "MB", "at most", 500, 150),
         ],
     )
@@ -39,10 +44,13 @@ def measure(bench: Bench) -> Result:
 def _life(submissions: int, each: int) -> dict[str, float]:
     jobs, found = submissions * each, {}
     with running_pool(NO_WORKER, LISTEN) as pool:
-        description = pool.describe(f"{TRUE}arguments = $(Cluster) $(Process)\nqueue {each}")
+        description = pool.describe(f"{TRUE}queue {each}")
         found["submitted"] = jobs / seconds(lambda: _submit(pool, description, submissions))
         first_peak_mb = memory_mb(pool.server_pid, peak=True)
-        found["condor_q -totals"] = seconds(lambda: expect("idle jobs", pool.totals("-totals")["idle"], jobs))
+        for listing in LISTINGS:
+            with stopwatch() as watch:
+                expect(f"idle jobs in {listing}", pool.totals(*listing.split()[1:])["idle"], jobs)
+            found[listing] = watch.seconds
         found["restart"] = seconds(lambda: pool.run("roost", "restart"))
         stand_ins = pool.add_stand_ins(WORKERS, CPUS, finish=True)
         with stopwatch() as watch:
@@ -60,7 +68,8 @@ def _submit(pool: Pool, description: dict[str, Any], submissions: int) -> None:
     def keep_submitting(place: int) -> None:
         with pool.connect() as connection:
             while place < len(tickets):
-                connection.call("submit", description=description)
+                own = {"Args": {"text": f"{place} {{index}}"}}
+                connection.call("submit", description=description | {"ad": description["ad"] | own})
                 place += CONNECTIONS
 
     with ThreadPoolExecutor(CONNECTIONS) as threads:

@@ -47,24 +47,30 @@ def batches(engine: Engine, caller: Caller, request: requests.Batches, result: R
     selector = Selector(engine, caller, request.select, request.scope)
     cut = projection(request.show, raw=False)
     for submission in selector.submissions():
-        counts: Counter[int] = Counter()
+        counts: dict[int, int] = {}
         first, last = None, 0
         if selector.takes_all_of(submission):
             counts, ordinals = _census(engine, selector, submission)
             if ordinals:
                 selector.note_found(submission.cluster, None)
-                first, last = selector.job(submission, min(ordinals)), submission.newborn(max(ordinals)).index
+                first, highest = selector.job(submission, min(ordinals)), max(ordinals)
+                last = submission.template.layer_of(highest).index_of(highest)
         else:
             for job in selector.candidates(submission):
                 if selector.accepts(job):
-                    counts[int(job.status)] += 1
+                    counts[int(job.status)] = counts.get(job.status, 0) + 1
                     first, last = first or job, job.index
                 yield NO_ROW
         if first is not None:
+            progress = submission.progress
             yield {
                 "cluster": submission.cluster,
-                **_sizes(submission),
-                "counts": dict(counts),
+                "size": progress.size,
+                "unborn": progress.size - progress.born,
+                "gone": submission.counts.get(Status.GONE, 0),
+                "succeeded": progress.succeeded,
+                "failed": progress.failed,
+                "counts": counts,
                 "first": first.index,
                 "last": last,
                 "values": cut(JobView(engine, caller, first)),
@@ -72,21 +78,17 @@ def batches(engine: Engine, caller: Caller, request: requests.Batches, result: R
     result["missing"] = selector.missing
 
 
-def _census(engine: Engine, selector: Selector, submission: Submission) -> tuple[Counter[int], list[int]]:
+def _census(engine: Engine, selector: Selector, submission: Submission) -> tuple[dict[int, int], list[int]]:
     """A whole submission's jobs by status, and the ordinals of the outermost ones, without visiting any."""
-    counts = Counter(submission.present())
+    if submission.template.size == 1 and submission.in_queue(0):
+        return {submission.statuses[0]: 1}, [0]
+    counts = submission.present()
     ordinals = [submission.first_queued(), submission.last_queued()] if counts else []
     if selector.with_history and submission.counts[Status.GONE]:
         for status, number, *outermost in engine.store.history.summary(submission.cluster, selector.lingering_at):
-            counts[status] += number
+            counts[status] = counts.get(status, 0) + number
             ordinals += outermost
     return counts, ordinals
-
-
-def _sizes(submission: Submission) -> Result:
-    progress = submission.progress
-    sizes = {"size": progress.size, "unborn": progress.size - progress.born, "gone": submission.counts[Status.GONE]}
-    return sizes | {"succeeded": progress.succeeded, "failed": progress.failed}
 
 
 def explain(engine: Engine, caller: Caller, request: requests.Explain, result: Result) -> Rows:

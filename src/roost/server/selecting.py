@@ -56,7 +56,8 @@ class Selector:
                 yield submission
 
     def may_select_from(self, submission: Submission) -> bool:
-        return self._indices(submission) != set()
+        indices = self._indices(submission)
+        return indices is None or bool(indices)
 
     def takes_all_of(self, submission: Submission) -> bool:
         return self._selection.constraint is None and self._indices(submission) is None
@@ -119,7 +120,7 @@ class Selector:
         selection, owner = self._selection, submission.origin.owner
         if selection.mine and owner != self._caller.user:
             return set()
-        indices = self._wanted.get(submission.cluster, set())
-        if None in indices or owner in selection.owners or not (selection.ids or selection.owners):
+        if owner in selection.owners or not (selection.ids or selection.owners):
             return None
-        return cast("set[int]", indices)
+        indices = self._wanted.get(submission.cluster, set())
+        return None if None in indices else cast("set[int]", indices)

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from roost.classad import UNDEFINED, ClassAdSyntaxError, Expr, is_true, parse
 from roost.classad.effort import Allowance
+from roost.classad.expr import Reference
 from roost.classad.types import Scope, Value
 from roost.classad.wire import to_wire
 from roost.core import rights
@@ -20,9 +21,14 @@ from roost.scheduling.reasons import Reason
 from roost.server.engine import Engine
 
 MEASURED_WITHIN_S = 20  # Keepers report on a running task more often than this.
+LONGEST_FREE = 256  # A longer text counts against its row's allowance.
 
 # What a view adds that may differ between jobs with the same attributes.
 PARTICULAR = frozenset({"waitingfor", "waitreason", "dependents"})
+# All that it adds, changes or hides.
+_SPECIAL = PARTICULAR.union(
+    ("servertime", "runtime", "dependson", "expecteddependencies", "faileddependency"), rights.PRIVATE
+)
 
 
 class Listable(Scope, Protocol):
@@ -44,6 +50,8 @@ class JobView:
         self._why: Reason | None = None
 
     def lookup(self, name: str) -> Value | Expr | None:
+        if name not in _SPECIAL:
+            return self._ad.lookup(name)
         job, pool = self._ad.job, self._engine.pool
         match name:
             case "servertime":
@@ -115,13 +123,28 @@ def projection(show: list[str] | None, raw: bool) -> Callable[[Listable], object
             return wire_ad((name, value) for key, name in spelling.items() if (value := ad.lookup(key)) is not None)
 
         return cut
-    columns = [expression(text) for text in show]
+    columns = [_column(expression(text)) for text in show]
 
     def evaluated(ad: Listable) -> object:
         with Allowance(MAX_ROW_STEPS):
-            return [to_wire(column.evaluate(ad)) for column in columns]
+            return [column(ad) for column in columns]
 
     return evaluated
+
+
+def _column(column: Expr) -> Callable[[Scope], object]:
+    """Most columns only name an attribute, and most attributes are literals, which need no evaluation."""
+    if not (isinstance(column, Reference) and column.evaluate() is UNDEFINED):  # MY, say, means something by itself.
+        return lambda ad: to_wire(column.evaluate(ad))
+    key = column.key
+
+    def read(ad: Scope) -> object:
+        value = ad.lookup(key)
+        if value is None or type(value) is int or (type(value) is str and len(value) <= LONGEST_FREE):
+            return value
+        return to_wire(column.evaluate(ad))
+
+    return read
 
 
 def wire_ad(items: Iterable[tuple[str, Value | Expr]]) -> dict[str, object]:

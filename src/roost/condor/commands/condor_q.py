@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 
 from roost.client.command import hint, run
@@ -192,6 +193,7 @@ def _table_for_each_job(line: Line) -> str | None:
 def _print_batches(line: Line, queue: Queue | SavedQueue, limit: int | None) -> None:
     if unused := line.last("cputime", "cumulative-time"):
         hint(f"condor_q: -{unused.name} has no effect without -nobatch")
+    gc.disable()  # All the rows are kept, so looking for garbage among them would only take time.
     submissions = queue.submissions()
     table = batches.batch_table(batches.grouped(submissions)[:limit])
     print(job_tables.banner(queue.title()))
