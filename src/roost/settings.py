@@ -87,6 +87,9 @@ class Settings(Struct, kw_only=True, forbid_unknown_fields=True):
     system_policy: dict[str, str] = {}  # PeriodicHold, PeriodicHoldReason, PeriodicRemove and so on, for every job.
     concurrency_limits: dict[str, float] = {}  # By lower-case name; "*" is for those not listed.
     allow_join: dict[str, list[str]] = {}  # Host and address patterns, by the name of the rule that gave them.
+    flock_to: list[str] = []  # HOST or HOST:PORT, of pools whose invitations are in
+    token_folders: list[str] = []
+    flock_from: list[str] = []  # Host and address patterns. If there are any, only these may flock here.
 
 
 def load_settings(home: Home) -> Settings:

@@ -23,7 +23,7 @@ def test_a_node_joins_and_finds_its_way_back(new_pool, shell_on):
 
     assert "already has a node named n2" in n3("roost join - --name n2", stdin=token, check=False).stderr
     assert not Home(pool.home("n3")).used
-    assert "in use" in pool.roost("n1", "join", token, "--name", "n4", check=False).stderr
+    assert "own pool" in pool.roost("n1", "join", token, "--name", "n4", check=False).stderr
     assert "for a pool's server" in n2("roost up --listen 127.0.0.1:0", check=False).stderr
 
     Process.find(Home(pool.home("n2")), "relay").stop(signal.SIGKILL)

@@ -21,13 +21,13 @@ def access(arguments: Namespace) -> int:
         (it["id"], it["state"], it["made_by"], _when(it["made_at"]), _when(it["expires_at"]), it["speaks_for"])
         for it in invitations
     ]
-    _print_table([("Invitation", "State", "Made by", "Made", "Expires", "Speaks for"), *rows])
+    print_table([("Invitation", "State", "Made by", "Made", "Expires", "Speaks for"), *rows])
     print()
     rows = [
         (it["name"], it["state"], it["invitation"], _when(it["joined_at"]), it["address"], it["speaks_for"])
         for it in nodes
     ]
-    _print_table([("Node", "State", "Invitation", "Joined", "From", "Speaks for"), *rows])
+    print_table([("Node", "State", "Invitation", "Joined", "From", "Speaks for"), *rows])
     return 0
 
 
@@ -46,7 +46,7 @@ def _when(moment: float | None) -> str:
     return "never" if moment is None else time.strftime("%F %R", time.localtime(moment))
 
 
-def _print_table(rows: list[tuple[str, ...]]) -> None:
+def print_table(rows: list[tuple[str, ...]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())

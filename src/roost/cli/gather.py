@@ -37,7 +37,7 @@ FLAG_NAMES = {
 }
 SERVER_ONLY = (
     "listen", "store", "title", "down_after_s", "lease_s", "history_days",
-    "system_policy", "concurrency_limits", "allow_join", "allow_root_jobs",
+    "system_policy", "concurrency_limits", "allow_join", "allow_root_jobs", "flock_to", "token_folders", "flock_from",
 )  # fmt: skip
 
 
@@ -241,6 +241,7 @@ CHECKS: dict[str, Callable[[Any], Any]] = {
     "cgroup": _absolute,
     "required_mounts": lambda paths: list(map(_absolute, paths)),
     "health_script": _absolute,
+    "token_folders": lambda paths: list(map(_absolute, paths)),
     "prologue": _absolute,
     "epilogue": _absolute,
     "resources": _named,

@@ -4,26 +4,29 @@ Nothing in the home changes until the server has said yes. The credential is mad
 the server's key, so a join that is repeated, or retried after a lost answer, is the same node asking again.
 """
 
+import asyncio
 import hmac
 import os
 import sys
 from argparse import Namespace
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from roost.cli import node, sharing
+from roost.cli import moving, node, sharing
 from roost.cli.gather import SERVER_ONLY, Flags, gather
 from roost.cli.up import announce, bring_up, merge_flags, settle, warn
 from roost.client.command import hint, read_text
 from roost.client.connection import Connection
-from roost.client.starting import PYTHON, is_supervised
+from roost.client.starting import PYTHON
 from roost.errors import InputError, RoostError
 from roost.home import Home, write_atomically
+from roost.protocol import errand
 from roost.protocol.requests import Grant
 from roost.protocol.token import TOKEN_LIMIT, Membership, Token, load_membership, parse_token
-from roost.settings import load_settings, split_address
+from roost.settings import Settings, load_settings, split_address
 
 SSH_INVITATION_S = 3600
 
@@ -33,11 +36,14 @@ def invite(arguments: Namespace) -> int:
     _check_listens(home)
     if arguments.all_users and arguments.user is not None:
         raise InputError("give either --all-users or --user")
-    grant = Grant(arguments.user, arguments.all_users, arguments.manager)
+    grant = Grant(arguments.user, arguments.all_users, arguments.manager, flock=arguments.flock)
     with Connection(home) as connection:
         token = connection.call("invite", lifetime_s=arguments.expires, grant=msgspec.to_builtins(grant))["token"]
     print(token)
-    if parse_token(token).shared:
+    if grant.flock:
+        whom = grant.user if parse_token(token).shared else "you, with all your rights"
+        hint(f"On the other pool, run `roost flock -` and paste this. It works once. Its jobs will run as {whom}.")
+    elif parse_token(token).shared:
         hint(f"On each new machine, run `sudo roost join -` and paste this. {_consequence(grant)}")
     else:
         hint("On each new machine, run `roost join -` and paste this. Whoever has it can run jobs as you.")
@@ -67,12 +73,19 @@ def join(arguments: Namespace) -> int:
         return _join_others(arguments)
     if arguments.token is None:
         return _follow_server(arguments)
-    token = parse_token(_read_token() if arguments.token == "-" else arguments.token)
+    token = parse_token(read_token(arguments.token))
     if arguments.via is not None:
         split_address(arguments.via)
     home = sharing.home_to_share() if token.shared and os.geteuid() == 0 else Home.current()
+    addresses = [arguments.via] if arguments.via else token.addresses
+    if home.used:
+        with node.in_charge(home):
+            moving.check_may_move(home, token, now=arguments.now)
+            membership = _enrol(home, merge_flags(home, arguments), token, addresses, warn=lambda _: None)[0]
+        if not _is_member(home, membership):
+            moving.wind_up(home, now=arguments.now)
     with node.in_charge(home):
-        nodes = enter(home, merge_flags(home, arguments), token, [arguments.via] if arguments.via else token.addresses)
+        nodes = enter(home, merge_flags(home, arguments), token, addresses)
     if arguments.foreground and arguments.token != "-":  # Or the token would stay in the list of processes.
         os.execv(PYTHON[0], [*PYTHON, "-m", "roost.cli", "up", "--foreground"])
     return announce(home, nodes, foreground=arguments.foreground)
@@ -83,7 +96,7 @@ def _join_others(arguments: Namespace) -> int:
 
     check_wishes(arguments)
     if arguments.token is not None:
-        return join_many(arguments, _read_token() if arguments.token == "-" else arguments.token)
+        return join_many(arguments, read_token(arguments.token))
     if (home := Home.current()).shared:
         raise InputError(
             "in a shared pool, the invitation must say whom the nodes may speak for",
@@ -106,7 +119,7 @@ def _follow_server(arguments: Namespace) -> int:
     split_address(arguments.via)
     with node.in_charge(home):
         membership = load_membership(home)
-        _reach(replace(membership, addresses=[arguments.via]))
+        asyncio.run(errand.ask(replace(membership, addresses=[arguments.via]), "info"))
         membership.addresses = list(dict.fromkeys([arguments.via, *membership.addresses]))
         write_atomically(home.membership, msgspec.json.encode(membership))
         node.restart(home, "relay")
@@ -116,19 +129,10 @@ def _follow_server(arguments: Namespace) -> int:
 
 def enter(home: Home, flags: Flags, token: Token, addresses: list[str]) -> dict[str, Any]:
     """Enrol this node, and bring it up. The caller is in charge of the home."""
-    flags = {key: value for key, value in flags.items() if key not in SERVER_ONLY}
-    settings = gather(home, flags, joined=True, warn=warn)
-    membership = Membership(settings.name, addresses, token.fingerprint, _credential(home, token.fingerprint))
-    if home.shared and not token.shared:
-        fix = "set ROOST_HOME to another folder for the new node"
-        raise InputError(f"the token is for a personal pool, and {home.path} is a shared home", fix=fix)
-    again = _is_member(home, membership)
-    if not again and is_supervised(home):
-        _check_may_leave(home)
-    _reach(membership, token.secret)
-    if not again:
-        if node.stop(home):
-            warn("stopped the empty pool that was running in this home")
+    moving.check_may_move(home, token, now=False)
+    membership, flags, settings = _enrol(home, flags, token, addresses, warn=warn)
+    if not _is_member(home, membership):
+        moving.depart(home)
         node.remember(home, flags, settings)
     write_atomically(home.membership, msgspec.json.encode(membership))
     with sharing.opened(home, warn, wanted=token.shared and os.geteuid() == 0):
@@ -136,7 +140,22 @@ def enter(home: Home, flags: Flags, token: Token, addresses: list[str]) -> dict[
         return bring_up(home, flags, settings)
 
 
-def _read_token() -> str:
+def _enrol(
+    home: Home, flags: Flags, token: Token, addresses: list[str], *, warn: Callable[[str], None]
+) -> tuple[Membership, Flags, Settings]:
+    flags = {key: value for key, value in flags.items() if key not in SERVER_ONLY}
+    settings = gather(home, flags, joined=True, warn=warn)
+    membership = Membership(settings.name, addresses, token.fingerprint, _credential(home, token.fingerprint))
+    if home.shared and not token.shared:
+        fix = "set ROOST_HOME to another folder for the new node"
+        raise InputError(f"the token is for a personal pool, and {home.path} is a shared home", fix=fix)
+    asyncio.run(errand.enrol(membership, token.secret))
+    return membership, flags, settings
+
+
+def read_token(given: str) -> str:
+    if given != "-":
+        return given
     if not os.isatty(0):
         return read_text("-", TOKEN_LIMIT)
     hint("Paste the token:")
@@ -153,33 +172,3 @@ def _credential(home: Home, fingerprint: bytes) -> str:
 def _is_member(home: Home, wanted: Membership) -> bool:
     held = load_membership(home) if home.joined else None
     return held is not None and (held.name, held.fingerprint) == (wanted.name, wanted.fingerprint)
-
-
-def _check_may_leave(home: Home) -> None:
-    """A stray `condor_q` starts a pool, and that must not stand in the way. One that is in use does."""
-    fix = "run `roost down` first, or set ROOST_HOME to another folder for the new node"
-    if home.joined:
-        raise InputError(f"this home is already in a pool, as {load_membership(home).name}", fix=fix)
-    nodes = node.await_ready(home)
-    if nodes["listening"] or any(nodes["counts"].values()):
-        raise InputError("this home runs the server of a pool that is in use", fix=fix)
-
-
-def _reach(membership: Membership, invitation: bytes | None = None) -> None:
-    """Enrol with the invitation or, with none, see that the server still knows us."""
-    import asyncio
-
-    from roost.protocol.dial import Dialler
-
-    async def reach() -> None:
-        dialler = Dialler(membership)
-        try:
-            if invitation is None:
-                await (await dialler.tunnel(is_worker=False)).close()
-            else:
-                await dialler.enrol(invitation)
-        finally:
-            await dialler.close()
-        membership.addresses = dialler.addresses
-
-    asyncio.run(reach())

@@ -108,6 +108,16 @@ NODE_OPTIONS = (
     Option("--foreground", "stay until stopped, and take the node down on Ctrl-C or SIGTERM", action="store_true"),
 )
 
+WORKER_TERMS = (
+    Option("--max-workers", "the most workers at once", type=whole_number, metavar="N"),
+    Option("--cpus", "the most cores for one worker (default: 8)", type=whole_number, metavar="N"),
+    Option("--memory", "the most memory for one worker", type=whole_number, metavar="MB", dest="memory_mb"),
+    Option("--time", "how long a worker is asked for (Slurm: 4h)", type=lifetime_s, metavar="TIME", dest="time_s"),
+    Option(
+        "--idle", "give back one that is idle this long (default: 60s)", type=lifetime_s, metavar="TIME", dest="idle_s"
+    ),
+)
+
 SUBCOMMANDS = (
     Subcommand(
         "submit",
@@ -296,6 +306,9 @@ SUBCOMMANDS = (
             Option("--all-users", "in a shared pool: the node may speak for any user but root", action="store_true"),
             Option("--user", "in a shared pool: the node may speak for this user", metavar="NAME"),
             Option("--manager", "in a shared pool: root and managers have their rights there", action="store_true"),
+            Option(
+                "--flock", "for another pool, whose jobs may then use idle machines, as --user", action="store_true"
+            ),
         ),
     ),
     Subcommand(
@@ -313,7 +326,7 @@ SUBCOMMANDS = (
     Subcommand(
         "join",
         "join:join",
-        "Add this machine to a pool.",
+        "Add this machine to a pool, or move it there from another once its jobs have ended.",
         (
             Option(
                 "token",
@@ -324,6 +337,7 @@ SUBCOMMANDS = (
             ),
             *NODE_OPTIONS,
             Option("--via", "reach the server at this address instead, such as a forwarded port", metavar="HOST:PORT"),
+            Option("--now", "hand its jobs back to its old pool instead of waiting", action="store_true"),
             Option("--ssh", "add these machines instead, through your own ssh", metavar="HOST", nargs="+"),
         ),
     ),
@@ -332,6 +346,49 @@ SUBCOMMANDS = (
         "leave:leave",
         "Take this machine out of the pool that it joined, once its jobs have ended.",
         (Option("--now", "hand its jobs back to the queue instead of waiting", action="store_true"),),
+    ),
+    Subcommand(
+        "flock",
+        "grow:flock",
+        "Run waiting jobs on another pool's idle machines, or list such arrangements.",
+        (
+            Option(
+                "token",
+                "what `roost invite --flock` printed there, or - to read that from standard input; "
+                "or that pool's name, to change the terms",
+                metavar="TOKEN",
+                nargs="?",
+            ),
+            *WORKER_TERMS,
+            Option("--end", "stop flocking to this pool, and from it", metavar="POOL"),
+            JSON,
+        ),
+    ),
+    Subcommand(
+        "grow",
+        "grow:grow",
+        "Start workers on a Slurm or Ray cluster while jobs wait, or list what is borrowed.",
+        (
+            Option("provider", "%(choices)s", choices=("slurm", "ray"), nargs="?"),
+            *WORKER_TERMS,
+            Option("--name", "for this cluster and its workers (default: the provider's)"),
+            Option("--python", "a Python there that has Roost (default: this one's path)", metavar="PATH"),
+            Option("--user", "in a shared pool: the account that asks the cluster, and runs the jobs", metavar="NAME"),
+            Option("--partition", "Slurm's (default: its default one)", metavar="NAME"),
+            Option(
+                "--sbatch",
+                "further options, as in --sbatch=--account=lab",
+                metavar="OPTIONS",
+                action="append",
+                default=[],
+            ),
+            Option("--address", "Ray's (default: the cluster that this machine is in)"),
+            Option(
+                "--end", "borrow no more from this cluster, and give workers back as their jobs end", metavar="NAME"
+            ),
+            Option("--now", "with --end: hand their jobs back to the queue instead", action="store_true"),
+            JSON,
+        ),
     ),
     Subcommand(
         "completion",

@@ -103,7 +103,15 @@ def on_readings(step: Step, node: Node, readings: dict[str, Field]) -> None:
     rules, load = node.record.rules, as_number(readings.get("LoadAvg")) or 0
     threshold = rules.ideal_load if node.overloaded and rules.ideal_load is not None else rules.max_load
     node.overloaded = threshold is not None and load > threshold
+    if node.left_s is None:
+        _count_down(step, node)
     policy.check_machine(step, node)
+
+
+def _count_down(step: Step, node: Node) -> None:
+    if (loan := node.loan) and loan.ends_at is not None:
+        node.left_s = loan.ends_at - (node.clock_ahead_s or 0) - step.now
+        step.machines_changed = True
 
 
 def on_disconnected(node: Node) -> None:
@@ -112,14 +120,14 @@ def on_disconnected(node: Node) -> None:
         node.down = True
 
 
-def on_revoked(step: Step, node: Node) -> int:
+def on_revoked(step: Step, node: Node, how: str = "has been revoked") -> int:
     """The node will never be heard again, so its jobs wait for no lease. Returns how many tasks it had."""
     node.down, node.connected = True, False
     step.effects.append(HangUp(node.name))
     tasks = node.tasks()
     for task, job in tasks:
         if step.pool.running(task, node.name):
-            _log(step, job, task, ReconnectFailed, f"{node.name} has been revoked")
+            _log(step, job, task, ReconnectFailed, f"{node.name} {how}")
             _give_up(step, job, task)
     return len(tasks)
 
@@ -131,6 +139,7 @@ def on_tick(step: Step) -> None:
         if node.pause and step.uptime_s >= node.pause[1]:
             node.pause = None
         end_drain(step, node)
+        _count_down(step, node)
         if not node.down and silence_s >= site.down_after_s:
             node.down, node.connected = True, False
             step.effects.append(HangUp(node.name))

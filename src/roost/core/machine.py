@@ -15,7 +15,7 @@ from roost.classad.wire import from_wire
 from roost.core import cards
 from roost.core.accounts import Account
 from roost.core.job import Job, Share
-from roost.core.reports import Card, Offer, Resources, SlotOffer, TaskId
+from roost.core.reports import Card, Loan, Offer, Resources, SlotOffer, TaskId
 from roost.core.rules import NodeRules
 
 _SPELLINGS = {"gpus": "GPUs"}
@@ -114,6 +114,8 @@ class Node:
         self.pause: tuple[str, float] | None = None  # Why, and until what uptime.
         self.pid = 0
         self.release = ""
+        self.tasks_taken = 0
+        self.left_s: float | None = None  # Of a borrowed machine's allocation, at the last tick.
         self.rebuild()
 
     @property
@@ -126,6 +128,10 @@ class Node:
         if self.overloaded:
             return "overloaded"
         return "paused" if self.paused else ""
+
+    @property
+    def loan(self) -> Loan | None:
+        return self.record.offer.loan if self.record.offer else None
 
     @property
     def paused(self) -> str:
@@ -182,6 +188,7 @@ class Node:
             lane = self.lanes[share.lane] = Lane(self, share)
             self._book(lane, -1)
         lane.tasks[task] = job
+        self.tasks_taken += 1
         return lane
 
     def give_back(self, share: Share, task: TaskId) -> None:

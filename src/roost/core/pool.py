@@ -15,6 +15,7 @@ from roost.core.accounts import Account, AccountKey, Spell
 from roost.core.description import Dependency
 from roost.core.effects import Effect, Log
 from roost.core.job import Job, Pace, Status, Submission
+from roost.core.loans import Lender
 from roost.core.machine import Node, Slot
 from roost.core.names import nodes_called
 from roost.core.reports import TaskId
@@ -68,6 +69,7 @@ class Pool:
         self.submissions: dict[int, Submission] = {}  # Those with a job that has not left the queue.
         self.accounts: dict[AccountKey, Account] = {}
         self.unsaved_accounts: set[AccountKey] = set()  # A crash may lose their last few seconds.
+        self.lenders: dict[str, Lender] = {}
 
         # The rest can be worked out from the above, and is kept only to save doing so.
         self.counts: Counter[tuple[str, int]] = Counter()  # Jobs by owner and status.

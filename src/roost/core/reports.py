@@ -53,6 +53,14 @@ class Hosting(Struct, omit_defaults=True):
     accounts: dict[str, bool] = {}  # Whether it has each account that it was asked about.
 
 
+class Loan(Struct):
+    """Whose a borrowed machine is: see `loans`."""
+
+    lender: str
+    foreign: bool
+    ends_at: Seconds | None  # By the machine's clock.
+
+
 class Offer(Struct):
     """A machine. One with no slots runs only the jobs that must run where they were submitted."""
 
@@ -66,6 +74,7 @@ class Offer(Struct):
     cards: list[Card] = []  # For the slots in turn, one for each of their "gpus": see `cards`.
     has_scripts: bool = False  # A prologue or an epilogue, which must be told about each job.
     ailment: str = ""  # Why its worker finds it unfit for jobs at present.
+    loan: Loan | None = None  # The server fills this in.
 
 
 class Usage(Struct, omit_defaults=True, frozen=True, gc=False):

@@ -43,6 +43,7 @@ class Queue(Bounds, kw_only=True):
     started: bool = False  # Its jobs may start.
     priority: int = 0
     routed_only: bool = False
+    yields: bool = False  # Its jobs are preempted for those of higher queues, even in a pool without preemption.
 
 
 class PoolRules(Bounds, kw_only=True):

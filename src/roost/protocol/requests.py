@@ -16,8 +16,10 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from roost.core.description import Count, Dependency, Description, Field, Natural
+from roost.core.loans import Terms
 from roost.core.reports import TaskId
 from roost.core.trend import Span
+from roost.protocol.borrowing import Name, Order, Source
 
 Key = Annotated[str, Meta(pattern=r"\A[ -~]{0,200}\Z")]
 JobState = Literal["waiting", "running", "held", "failed", "succeeded"]
@@ -272,6 +274,13 @@ class Grant(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
     user: str | None = None
     all_users: bool = False  # But root.
     manager: bool = False  # Those it speaks for keep their offices, and its root is the pool's.
+    # Outsiders speak for nobody in any pool, and their invitations work once.
+    only: str | None = None  # A borrowed worker, or a pool that we flock to, which must enrol under this name.
+    flock: bool = False  # A pool that flocks here. Its workers run as `user`.
+
+    @property
+    def is_outsider(self) -> bool:
+        return self.flock or self.only is not None
 
 
 class Accounts(Request):
@@ -325,12 +334,68 @@ class Leave(Request):
     final: bool = False  # It has stopped: forget the node and its credential.
 
 
+class Grow(Request):
+    """Borrow from a Slurm or Ray cluster, or change the terms. Gives its number of `machines`, and our `address`."""
+
+    source: Source
+
+
+class EndGrowing(Request):
+    """Gives the number of `workers` that are still to be given back."""
+
+    name: str
+    now: bool = False
+
+
+class Lenders(Request):
+    """Gives `lenders`, with their terms and `workers`; `guests`; and `unmet`, for hosts in FLOCK_TO, with why."""
+
+
+class Flock(Request):
+    """Flock to the pool that made `token`, or change the terms with `pool`. Gives its `name`."""
+
+    terms: Terms
+    token: str = ""
+    pool: str | None = None
+
+
+class EndFlocking(Request):
+    pool: str | None = None  # None: the caller.
+
+
+class Partners(Request):
+    """Gives `pools`: the addresses of each pool that this one flocks with, either way."""
+
+
+class Introduce(Request):
+    """From a pool that has enrolled so as to flock here. We enrol there with `token`, as `member`. Gives our `name`."""
+
+    name: Name
+    host: Annotated[str, Meta(max_length=255)]
+    token: str
+    member: Name
+
+
+class Lend(Request):
+    """From a pool that flocks here. Gives a `Sight` of the workers in `look`."""
+
+    look: list[Name] = []
+    start: Order | None = None
+    stop: Name | None = None
+
+
 # After `{"ok": {}}`, these connections carry raw bytes.
 
 
 class Backup(Request):
     """Gives `store`, the path of a file that will not change, and no spooled file is deleted, until the caller sends a
     line or hangs up. A second `{"ok": {}}` answers the line, and says that this held all along."""
+
+
+class Abroad(Request):
+    """Joined to one of `Partners`, where the caller may look, and no more."""
+
+    pool: str
 
 
 class Link(Request):
@@ -397,4 +462,5 @@ AnyRequest = (
     | Access | Revoke | Leave | Backup | Link | Attach | Answer | FetchInputs | StreamOutput | Upload | Download
     | Retry | Follow | Accounts | Usage | Adjust | Why | Rehearse | ReadOutput
     | Search | Changes | Levels | Owners
+    | Grow | EndGrowing | Lenders | Flock | EndFlocking | Partners | Introduce | Lend | Abroad
 )  # fmt: skip

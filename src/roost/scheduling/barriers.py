@@ -1,4 +1,4 @@
-"""What keeps a job off a node that suits it, because of who submitted it and where.
+"""What keeps a job off a node that suits it, because of who submitted it and where, or because it is borrowed.
 
 These depend on the submit node as well as on the slot, so they are laid over the cached verdicts whenever machines
 change. A personal pool whose nodes all see the same disks has none, and pays nothing.
@@ -8,9 +8,10 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from roost.core import disks, hosting
+from roost.core import disks, hosting, loans, verdicts
 from roost.core.ad import JobAd
 from roost.core.hosting import NoAccount, Private
+from roost.core.loans import Unfit
 from roost.core.machine import Node
 
 
@@ -20,7 +21,7 @@ class OutOfSight(Struct, frozen=True):
     folder: str
 
 
-Barrier = NoAccount | Private | OutOfSight
+Barrier = NoAccount | Private | OutOfSight | Unfit
 
 
 class Barriers:
@@ -28,6 +29,7 @@ class Barriers:
         self._nodes = {node.name: node for node in nodes}
         self.borders = disks.borders(self._nodes.values())
         self._has_users = any(node.record.offer and node.record.offer.hosting for node in self._nodes.values())
+        self._borrowed = [(node, loan) for node in self._nodes.values() if (loan := node.loan)]
 
     def region(self, ad: JobAd) -> str | None:
         """Jobs whose folders lie in one region are seen by the same nodes. None if it does not matter to this job."""
@@ -42,6 +44,9 @@ class Barriers:
                 found[node] = objection
             elif region and _has_domain_of(ad, node) and disks.out_of_sight(self._nodes, ad, node):
                 found[node] = OutOfSight(region)
+        for node, loan in self._borrowed:
+            if unfit := loans.objection(ad, verdicts.time_limit_s(ad), foreign=loan.foreign, left_s=node.left_s):
+                found[node] = unfit
         return found
 
 
@@ -51,6 +56,8 @@ def describe(barrier: Barrier, some: str) -> str:
             return f"the user {name} is unknown on {some}; an admin can add that account there"
         case Private():
             return f"the worker of {some} is not run by root, and takes only the jobs of the user who runs it"
+        case Unfit(why):
+            return f"it is not for the borrowed {some}, as {why}"
         case OutOfSight(folder):
             return (
                 f"it must run in its submit folder, and the disk that holds that ({folder}) is not seen by {some}; "

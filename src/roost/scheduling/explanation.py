@@ -12,7 +12,7 @@ from roost.core.ad import JobAd
 from roost.core.job import Job, Share, Status, Submission
 from roost.core.pool import Limit, Pool
 from roost.core.reach import reach
-from roost.scheduling import matching, mismatch
+from roost.scheduling import growth, matching, mismatch
 from roost.scheduling.estimate import estimate, rivals_of
 from roost.scheduling.lines import Line, turn_of
 from roost.scheduling.matching import Unwilling
@@ -39,7 +39,9 @@ def why_waiting(scheduler: Scheduler, job: Job, now: float) -> Reason | None:
     if line.shape.is_being_matched:
         return Reason("start", "Its requirements are slow to evaluate, and are still being tried on the machines")
     if hopeless := mismatch.why_hopeless(scheduler, line, job):
-        return hopeless
+        if not growth.could_help(scheduler.pool, job):
+            return hopeless
+        return Reason("resources", "It waits for a borrowed machine", [hopeless.cause], [Remedy("pool")])
     if gate := scheduler.gate(line):
         return _why_gated(scheduler.pool, gate)
     if scheduler.offer(line, now):
@@ -61,8 +63,9 @@ def why_waiting_in_depth(scheduler: Scheduler, job: Job, now: float) -> Reason |
     line = _line_of(scheduler, job, now)
     if line.shape.slotless:
         return reason
+    reason.evidence += growth.prospects(scheduler.pool, job, now)
     reason.evidence += mismatch.ruled_out(JobAd(job), line, scheduler.lines.machines.slots)
-    if reason.kind == "resources":
+    if reason.kind == "resources" and not line.shape.is_hopeless:
         outlook = estimate(scheduler, line, job, now)
         if outlook.ahead is not None:
             before = f"Before it in line: {counted(outlook.ahead, 'waiting job')}"
@@ -88,6 +91,8 @@ def forewarning(scheduler: Scheduler, submission: Submission, now: float) -> str
             tried.add(line.key)
             scheduler.matched(line, job, now)
             if reason := mismatch.why_hopeless(scheduler, line, job):
+                if growth.could_help(scheduler.pool, job):
+                    continue
                 reason.evidence += mismatch.ruled_out(JobAd(job), line, scheduler.lines.machines.slots)
             elif (gate := scheduler.gate(line)) and gate[0] in ("scheduling", "stopped"):
                 reason = _why_gated(scheduler.pool, gate)

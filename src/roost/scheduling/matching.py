@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from roost.classad import UNDEFINED, Ad, Expr, is_true, parse, unparse
 from roost.classad.types import Scope, Value
-from roost.core import cards
+from roost.core import cards, loans
 from roost.core.ad import Chunk, JobAd, as_number
 from roost.core.machine import Slot, shortage
 from roost.core.reports import MEMORY_STEP_MB, Resources
@@ -76,10 +76,10 @@ Obstacle = Barrier | Unmet | TooSmall | Unreadable | Unwilling
 
 
 def roots(ad: JobAd) -> list[str]:
-    return [*_JOB_ROOTS, *(f"request{resource}" for resource in _resources(ad))]
+    return [*_JOB_ROOTS, *loans.READS, *(f"request{resource}" for resource in _resources(ad))]
 
 
-def assess(ad: JobAd, chunk: Chunk | None, slot: Slot) -> Fit | Obstacle:
+def requested_of(ad: JobAd, chunk: Chunk | None, slot: Slot) -> Resources | Unreadable:
     requested: Resources = {}
     for resource in _resources(ad):
         if chunk is not None and resource in _PER_CHUNK:
@@ -90,6 +90,12 @@ def assess(ad: JobAd, chunk: Chunk | None, slot: Slot) -> Fit | Obstacle:
             requested[resource] = math.ceil(amount)
     requested = {resource: amount for resource, amount in requested.items() if amount > 0}
     requested.setdefault("cpus", 1)
+    return requested
+
+
+def assess(ad: JobAd, chunk: Chunk | None, slot: Slot) -> Fit | Obstacle:
+    if isinstance(requested := requested_of(ad, chunk, slot), Unreadable):
+        return requested
     if lacking := shortage(requested, slot.total):
         return TooSmall(lacking, requested[lacking])
     suitable = _suitable_cards(ad, slot) if "gpus" in requested else ()

@@ -16,7 +16,7 @@ from roost.core.input_limits import MAX_ANALYSIS_STEPS
 from roost.core.job import Job
 from roost.core.machine import Slot
 from roost.errors import shorten
-from roost.scheduling import barriers, matching, placement
+from roost.scheduling import barriers, growth, matching, placement
 from roost.scheduling.lines import Line
 from roost.scheduling.matching import Obstacle, TooSmall, Unmet, Unreadable, Unwilling
 from roost.scheduling.reasons import UNITS, Reason, Remedy, counted, some_of
@@ -55,7 +55,7 @@ def why_infeasible(scheduler: Scheduler, job: Job, now: float) -> Reason | None:
     trial.edit("RequestMemory", 0)
     if chunks := JobAd(job).chunks():
         trial.edit("Chunks", to_wire([chunk.without("Memory") for chunk in chunks]))
-    if not scheduler.lines.machines.slots:
+    if not scheduler.lines.machines.slots or growth.could_help(scheduler.pool, trial):
         return None
     line = scheduler.matched(scheduler.lines.line_of(trial), trial, now)
     if any(isinstance(it, barriers.Barrier) for want in line.shape.wants for it in want.obstacles.values()):

@@ -1,7 +1,8 @@
 """Choosing running jobs to put back in the queue for a waiting one, in a pool that allows it.
 
 A job gives way to one of a higher queue, or within a priority to one that its machine's RANK likes better. Both orders
-are fixed, so two jobs never evict each other in turn. Fair share evicts nothing.
+are fixed, so two jobs never evict each other in turn. Fair share evicts nothing. A queue that yields gives way in any
+pool.
 """
 
 from collections.abc import Container
@@ -14,6 +15,12 @@ from roost.scheduling.forecast import Room
 from roost.scheduling.lines import Line
 
 
+def is_possible(pool: Pool) -> bool:
+    return pool.site.preemption or any(
+        it.yields and ("queue", name) in pool.in_use for name, it in pool.ledger.queues.items()
+    )
+
+
 def room_by_force(pool: Pool, line: Line, barred: Container[Slot]) -> Room | None:
     """Jobs that are stopping anyway go first, then the least worthy, and of those the ones with least work to lose."""
     losses: dict[Lane, tuple[bool, tuple[int, float], float]] = {}
@@ -22,8 +29,9 @@ def room_by_force(pool: Pool, line: Line, barred: Container[Slot]) -> Room | Non
         slot, attempt, ad = lane.slot, lane.head.attempt, JobAd(lane.head)
         assert slot is not None and attempt is not None
         ours = priority, max(want.fits[slot].welcome for want in line.shape.wants if slot in want.fits)
-        theirs = pool.ledger.queues[ad.text("JobQueue")].priority, matching.welcome(ad, slot)
-        if theirs < ours and ad.flag("Rerunnable", True):
+        queue = pool.ledger.queues[ad.text("JobQueue")]
+        theirs = queue.priority, matching.welcome(ad, slot)
+        if theirs < ours and ad.flag("Rerunnable", True) and (pool.site.preemption or queue.yields):
             losses[lane] = attempt.stopping is None, theirs, -attempt.at
     room = forecast.room_after(line.shape, sorted(losses, key=losses.__getitem__), barred) if losses else None
     return room and _sparing(room)

@@ -207,6 +207,7 @@ class Scheduler:
         behind = {it: fronts[it] for it in self.blocked if it in fronts and may_deserve(self.pool, fronts[it], now)}
         self.blocked = []
         passed: list[Entry] = []
+        may_preempt = preemption.is_possible(self.pool)
         for entry in contest:
             if self._starts >= MAX_STARTS:
                 break
@@ -225,7 +226,7 @@ class Scheduler:
                 self.blocked.append(line)
                 if may_deserve(self.pool, entry, now):
                     passed.append(entry)
-                if self.pool.site.preemption and self.reservations.may_add(line):
+                if may_preempt and self.reservations.may_add(line):
                     self._preempt(step, entry)
 
     def _reserve_against(

@@ -28,17 +28,34 @@ def invite(engine: Engine, door: "Door | None", caller: Caller, request: request
         fix = "run `roost up --listen 0.0.0.0:7667` on the server first"
         raise RefusedError("wrong_state", "this pool does not listen for other machines", fix=fix)
     site, grant = engine.pool.site, request.grant
-    if not site.shared and grant != NO_GRANT:
+    if grant.only is not None:
+        raise RefusedError("invalid", "only the pool itself invites borrowed workers")
+    if grant.flock:
+        _check_guest_account(site, grant)
+    elif not site.shared and grant != NO_GRANT:
         fix = "leave out --user, --all-users and --manager, which are for shared pools"
         raise RefusedError("invalid", "the nodes of a personal pool speak for its owner", fix=fix)
-    if grant.user is not None and (grant.user == site.owner or not is_name(grant.user)):
+    elif grant.user is not None and (grant.user == site.owner or not is_name(grant.user)):
         fix = "name an ordinary user; --manager lets a node speak for root"
         raise RefusedError("invalid", f"a node cannot be invited for {quote(grant.user)}", fix=fix)
     secret = door.credentials.invite(caller.user, request.lifetime_s, grant)
     return {"token": door.token(secret, shared=site.shared)}
 
 
+def _check_guest_account(site: Site, grant: requests.Grant) -> None:
+    if grant.all_users or grant.manager:
+        raise RefusedError("invalid", "a pool that flocks speaks for nobody", fix="leave out --all-users and --manager")
+    if site.shared and (grant.user in (None, site.owner) or not is_name(grant.user or "")):
+        fix = "name one that has no rights, as in: roost invite --flock --user nobody"
+        raise RefusedError("invalid", "guests' jobs need an account to run under, which cannot be root", fix=fix)
+    if not site.shared and grant.user not in (None, site.owner):
+        fix = "leave out --user, or share the pool with `sudo roost up --shared`"
+        raise RefusedError("invalid", f"a personal pool can run guests only as its owner, {site.owner}", fix=fix)
+
+
 def _speaks_for(site: Site, grant: requests.Grant) -> str:
+    if grant.is_outsider:
+        return "nobody"
     if not site.shared:
         return site.owner
     users = "all users" if grant.all_users else grant.user

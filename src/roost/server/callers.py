@@ -16,6 +16,8 @@ def local(site: Site, login: Login) -> Caller:
 
 
 def relayed(site: Site, owner: Login, node: str, grant: Grant, login: Login) -> Caller:
+    if grant.is_outsider:
+        return _guest(login, node)
     _check_welcome(site, login)
     if not site.shared:
         return Caller(owner.name, node, owner.groups)

@@ -13,14 +13,16 @@ from typing import Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from roost.errors import RefusedError, quote
+from roost.errors import RefusedError
 from roost.protocol.requests import Grant
 from roost.store.vault import Vault
 
 NEW_TOKEN = "run `roost invite` on the server for a new one"
 JOIN_AGAIN = "run `roost invite` on the server, and `roost join` here"
 NO_GRANT = Grant()
+GUEST_PREFIX = "flock-guest-"  # Of the name under which a pool that flocks here enrols.
 
 _INVITATIONS = "door/invitation/"
 _MEMBERS = "door/node/"
@@ -33,11 +35,12 @@ class Invitation(Struct):
     expires_at: float | None
     revoked: bool = False
     grant: Grant = NO_GRANT
+    used: bool = False  # If it works only once.
 
     @property
-    def state(self) -> Literal["open", "expired", "revoked"]:
-        if self.revoked:
-            return "revoked"
+    def state(self) -> Literal["open", "used", "expired", "revoked"]:
+        if self.revoked or self.used:
+            return "revoked" if self.revoked else "used"
         return "open" if self.expires_at is None or time.time() < self.expires_at else "expired"
 
 
@@ -59,7 +62,7 @@ class Credentials:
         secret, now = os.urandom(16), time.time()
         digest = _hash(secret.hex())
         expires_at = None if lifetime_s is None else now + lifetime_s
-        invitation = Invitation(digest[:12], made_by, now, expires_at, grant=grant)
+        invitation = Invitation(invitation_id(secret), made_by, now, expires_at, grant=grant)
         self._put(_INVITATIONS + digest, invitation)
         return secret
 
@@ -71,12 +74,22 @@ class Credentials:
         invitation = msgspec.json.decode(record, type=Invitation)
         if invitation.state == "revoked":
             raise RefusedError("denied", "this token has been revoked", fix=NEW_TOKEN)
+        if invitation.state == "used":
+            raise RefusedError("denied", "this token works once, and has been used", fix=NEW_TOKEN)
         if invitation.state == "expired":
             when = time.strftime("%F %T UTC", time.gmtime(invitation.expires_at))
             raise RefusedError("denied", f"this token expired at {when}", fix=NEW_TOKEN)
         return invitation
 
     def enrol(self, name: str, credential: str, invitation: Invitation, address: str) -> None:
+        grant = invitation.grant
+        if grant.flock and not name.startswith(GUEST_PREFIX):
+            raise RefusedError("denied", "this token is for a pool that flocks", fix="give it to `roost flock`")
+        if grant.only not in (None, name):
+            raise RefusedError("denied", "this token is for one borrowed worker", fix=NEW_TOKEN)
+        if grant.is_outsider:
+            for key in self._vault.under(_INVITATIONS + invitation.id):
+                self._put(key, replace(invitation, used=True))
         self._put(
             _MEMBERS + name.lower(), Member(name, _hash(f"{name} {credential}"), invitation, address, time.time())
         )
@@ -108,11 +121,14 @@ class Credentials:
 
     def revoke_invitation(self, id: str) -> None:
         for key, record in self._vault.under(_INVITATIONS + id).items():
-            if (invitation := msgspec.json.decode(record, type=Invitation)).id == id:
-                invitation.revoked = True
-                self._put(key, invitation)
-                return
-        raise RefusedError("invalid", f"there is no node or invitation {quote(id)}", fix="`roost access` lists them")
+            self._put(key, replace(msgspec.json.decode(record, type=Invitation), revoked=True))
+
+    def forget_invitation(self, id: str) -> None:
+        for key in self._vault.under(_INVITATIONS + id):
+            self._vault.delete(key)
+
+    def restrict(self, member: Member, grant: Grant) -> None:
+        self._put(_MEMBERS + member.name.lower(), replace(member, invitation=replace(member.invitation, grant=grant)))
 
     def revoke_member(self, member: Member) -> None:
         """The machine has seen its invitation, and could come back with that under another name."""
@@ -125,6 +141,10 @@ class Credentials:
 
     def _put(self, key: str, record: Invitation | Member) -> None:
         self._vault.put(key, msgspec.json.encode(record))
+
+
+def invitation_id(secret: bytes) -> str:
+    return _hash(secret.hex())[:12]
 
 
 def _hash(secret: str) -> str:

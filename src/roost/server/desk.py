@@ -5,7 +5,7 @@ import contextlib
 import logging
 import os
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -17,8 +17,11 @@ from roost.errors import RefusedError
 from roost.protocol import requests, version_gap
 from roost.protocol.limits import MAX_REQUEST_BYTES
 from roost.server import access, accounting, acting, backups, queries, retrying, standstill, why, workers
+from roost.server.borrowing import Borrowing
 from roost.server.crowd import Crowd
 from roost.server.engine import Engine
+from roost.server.flock_settings import FlockSettings
+from roost.server.flocking import Flocking
 from roost.server.following import Following
 from roost.server.peer import Peer
 from roost.server.pulse import Pulse, owners
@@ -62,11 +65,15 @@ _LASTING = {
     *_LISTINGS,
 }
 
+_ABOUT_OTHERS = (requests.Lenders, requests.Partners, requests.Abroad)
+
 
 class Desk:
     def __init__(self, engine: Engine, settings: Settings) -> None:
-        self.settings = settings
         self.door: Door | None = None
+        self._borrowing = Borrowing(engine)
+        self._flocking = Flocking(engine, self._borrowing, settings)
+        self._flock_settings = FlockSettings(self._flocking)
         self._engine = engine
         self._acts: dict[tuple[str, str], asyncio.Task[Result]] = {}
         self._crowd = Crowd()
@@ -75,6 +82,7 @@ class Desk:
         self._streams = streams = Streams(engine)
         self._takeovers: dict[type, Callable[[Peer, Any], Awaitable[None]]] = {
             requests.Link: self._link,
+            requests.Abroad: self._flocking.go_abroad,
             requests.Backup: partial(backups.keep_still, engine),
             requests.Attach: streams.attach,
             requests.ReadOutput: streams.read_output,
@@ -84,6 +92,19 @@ class Desk:
             requests.Upload: streams.upload,
             requests.Download: streams.download,
         }
+
+    @property
+    def settings(self) -> Settings:
+        return self._flocking.settings
+
+    @settings.setter
+    def settings(self, settings: Settings) -> None:
+        self._flocking.settings = settings
+        self._flock_settings.changed.set()
+
+    def duties(self) -> list[Coroutine[None, None, None]]:
+        """What is to run for as long as the server does, once the door is open."""
+        return [*([self._borrowing.run(self.door)] if self.door else []), self._flock_settings.follow()]
 
     @property
     def address(self) -> str:
@@ -133,7 +154,7 @@ class Desk:
     def _needs_no_room(self, request: requests.AnyRequest) -> bool:
         if isinstance(request, requests.Submit):  # A retry of one that was stored must not hear that it failed.
             return self._engine.store.history.cluster_with_key(request.key) is not None
-        return type(request) in _LISTINGS or isinstance(request, standstill.HARMLESS)
+        return type(request) in _LISTINGS or isinstance(request, (standstill.HARMLESS, _ABOUT_OTHERS))
 
     async def _answer(self, peer: Peer, request: requests.AnyRequest) -> Result:
         engine, caller = self._engine, peer.caller
@@ -176,6 +197,24 @@ class Desk:
                 result = access.leave(engine, self.door, peer, request)
             case requests.Revoke():
                 result = access.revoke(engine, self.door, caller, request)
+                self._flock_settings.changed.set()
+            case requests.Grow():
+                result = await self._borrowing.grow(caller, request)
+            case requests.EndGrowing():
+                result = self._borrowing.end(caller, request)
+            case requests.Lenders():
+                guests, unmet = self._flocking.guest_rows(), self._flock_settings.unmet
+                result = {"lenders": self._borrowing.rows(), "guests": guests, "unmet": unmet}
+            case requests.Flock():
+                result = await self._flocking.flock(caller, request)
+            case requests.EndFlocking():
+                result = await self._flocking.end(caller, request)
+            case requests.Partners():
+                result = {"pools": {name: it.addresses for name, it in self._flocking.others().items()}}
+            case requests.Introduce():
+                result = await self._flocking.introduce(caller, request)
+            case requests.Lend():
+                result = await self._flocking.lend(caller, request)
             case _:
                 await self._send_rows(peer, _LISTINGS[type(request)](engine, caller, request, result))
                 result |= self._info(caller)
@@ -243,8 +282,9 @@ class Desk:
 
     async def _link(self, peer: Peer, request: requests.Link) -> None:
         rights.require(peer.is_worker, "a node's own worker", "open a link")
+        self._borrowing.check_may_work(peer.caller.node)
         await peer.send({"ok": {}})
-        await workers.serve_link(self._engine, peer)
+        await workers.serve_link(self._engine, peer, self._borrowing.as_lent)
 
 
 def _parse(line: bytes) -> requests.AnyRequest:

@@ -1,6 +1,7 @@
 """Turning what one worker says into events for the core."""
 
 import logging
+from collections.abc import Callable
 
 from roost.condor.version import PLATFORM, VERSION
 from roost.core import attempts, leases
@@ -21,13 +22,17 @@ _read = Messages[link.FromWorker](link.FromWorker)
 _NO_NEWS = (link.Heartbeat, link.LogWritten)  # All else comes again in the Hello after a standstill.
 
 
-async def serve_link(engine: Engine, peer: Peer) -> None:
+async def serve_link(engine: Engine, peer: Peer, as_lent: Callable[[str, Offer], Offer]) -> None:
+    def fit_in(offer: Offer) -> Offer:
+        return as_lent(name, engine.neighbours.fit_in(peer.caller, _checked(offer)))
+
     name, number, greeted = peer.caller.node, engine.links.opened(), False
     try:
         while line := await peer.read_line():
             for message in _read(line):
+                if isinstance(message, link.Hello | link.Reoffer):
+                    message.offer = fit_in(message.offer)
                 if isinstance(message, link.Hello):
-                    message.offer = engine.neighbours.fit_in(peer.caller, _checked(message.offer))
                     engine.commit()  # What was meant for the last connection must not reach this one.
                     if not engine.links.attach(name, peer, number):
                         return
@@ -91,7 +96,7 @@ def _on_message(engine: Engine, step: Step, worker: Caller, message: link.FromWo
             leases.on_readings(step, node, readings)
             engine.links.post(node.name, link.Renew())
         case link.Reoffer(offer):
-            leases.on_offered(step, node, engine.neighbours.fit_in(worker, _checked(offer)))
+            leases.on_offered(step, node, offer)
             engine.neighbours.on_offered(step, node)
         case link.Goodbye():
             node.leaving = True

@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import sys
 
 import psutil
 
@@ -48,6 +49,7 @@ def make_offer(settings: Settings, execute: str, gpus: Gpus | None = None) -> Of
         "Uname": " ".join(system),
         "FileSystemDomain": settings.filesystem_domain or system.nodename,
         "UidDomain": settings.uid_domain or system.nodename,
+        "WorkerPython": sys.executable,  # With which a job can start a worker for another pool.
         "HasFileTransfer": True,
         "HasFileTransferPluginMethods": "file,http,https",
         # Under a quota, which cores are really free is known only to whoever set it.

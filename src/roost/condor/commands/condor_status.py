@@ -7,7 +7,8 @@ import re
 
 from roost.client.command import hint, run
 from roost.client.connection import Connection
-from roost.condor.flags import ABSENT, DEBUG, DIFFERENT, NO_EFFECT, POOL, Command, Flag
+from roost.condor.flags import ABSENT, DEBUG, DIFFERENT, NO_EFFECT, Command, Flag
+from roost.condor.pool_names import pool_named
 from roost.condor.query import custom, slot_tables
 from roost.condor.query.sources import Asked, AtHand, read_ads
 from roost.condor.query.table import Column, cells, needs, print_lines, screen_width
@@ -52,7 +53,7 @@ COMMAND = Command(
         *custom.FLAGS,
         Flag("ad|s", "FILE", "Read slots from a file that -long or -json wrote.", modifiers=True),
         Flag("e|xpert", "", "Errors are always short.", NO_EFFECT),
-        POOL,
+        Flag("po|ol", "HOST", "This pool, or one that it flocks with, by its name or address."),
         DEBUG,
         Flag("an|y", "", "Ask for each kind: -slots, -schedd, -submitters, -master.", ABSENT),
         Flag("subs|ystem", "TYPE", "Use -slots, -schedd, -submitters or -master.", ABSENT),
@@ -120,7 +121,7 @@ def condor_status(arguments: list[str]) -> int:
     output = custom.chosen_output(line, IDENTITY)
     layout = line.last("compact", "nocompact")
     compact = layout is not None and layout.name == "compact"
-    with Connection() as connection:
+    with pool_named(line.value("pool")) as connection:
         listing = Listing(line, connection)
         if listing.view in DAEMONS and (other := line.last("compact", "totals")):
             raise InputError(f"-{other.name} is for slots, and cannot be used with -{listing.view}")

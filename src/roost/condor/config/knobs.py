@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from roost.condor.config import machine, policy, role
+from roost.condor.config import machine, policy, role, tokens
 from roost.condor.config.table import Configuration, without_daemon
 from roost.condor.flags import ABSENT, DIFFERENT, NO_EFFECT, SUPPORTED
 
@@ -29,6 +29,9 @@ FIELDS: dict[str, tuple[str, Callable[[Configuration], object]]] = {
     "listen": ("COLLECTOR", role.listen),
     "title": ("COLLECTOR", lambda config: config.text("COLLECTOR_NAME")),
     "allow_join": ("COLLECTOR", role.allow_join),
+    "flock_to": ("SCHEDD", lambda config: config.words("FLOCK_TO") or None),
+    "token_folders": ("SCHEDD", lambda config: tokens.token_folders(config) if config.words("FLOCK_TO") else None),
+    "flock_from": ("COLLECTOR", lambda config: config.words("FLOCK_FROM") or None),
     "cpus": ("STARTD", machine.cpus),
     "memory_mb": ("STARTD", machine.memory_mb),
     "resources": ("STARTD", machine.resources),
@@ -74,6 +77,12 @@ KNOBS = (
     Knob(" ".join(f"{host}DENY_{level}" for host in ("", "HOST") for level in _LEVELS.split()),
          DIFFERENT, "allow_join",
          "These hosts may not join, but for the server's own. Entries for single users do not count."),
+    Knob("FLOCK_TO", DIFFERENT, "flock_to token_folders",
+         "Pools whose idle machines run the jobs that cannot start here. Each takes a token of theirs, in a file in "
+         "SEC_TOKEN_DIRECTORY. All are used at once."),
+    Knob("FLOCK_FROM", DIFFERENT, "flock_from",
+         "The hosts that may flock here, if they have a token. In a shared pool they run as the user that it names, "
+         "or else as NOBODY_SLOT_USER."),
 
     Knob("NUM_CPUS MAX_NUM_CPUS COUNT_HYPERTHREAD_CPUS", SUPPORTED, "cpus", "The cores to offer."),
     Knob("MEMORY RESERVED_MEMORY", SUPPORTED, "memory_mb", "The memory to offer, and to keep back, in MB."),
@@ -177,7 +186,7 @@ KNOBS = (
          "ADSTASH_* HA_* *CREDMON* *_PELICAN_* USE_JOBSETS STARTD_DIRECT_ATTACH_*", ABSENT, "",
          "Roost has no such service."),
 
-    Knob("FLOCK_*", NO_EFFECT, "", "All of a pool's machines share one queue, and jobs go to no other pool."),
+    Knob("FLOCK_*", NO_EFFECT, "", "Flocking takes only FLOCK_TO, FLOCK_FROM and a token."),
     Knob("ALLOW_* DENY_* HOSTALLOW_* HOSTDENY_* SEC_* AUTH_* GSI_* KERBEROS_* CERTIFICATE_MAPFILE TRUST_* "
          "QUEUE_ALL_USERS_TRUSTED CONDOR_IDS STARTER_ALLOW_RUNAS_OWNER "
          "LEGACY_ALLOW_SEMANTICS CREDD_* CRED_* SETTABLE_ATTRS_* ENABLE_*_CONFIG DISCARD_SESSION_KEYRING_ON_STARTUP",
