@@ -74,7 +74,7 @@ class Settings(Struct, kw_only=True, forbid_unknown_fields=True):
 
     # The pool, if this node is its server.
     listen: str | None = None
-    store: str | None = None  # "sqlite://" and an absolute path.
+    store: str | None = None  # "sqlite://" and an absolute path, or a PostgreSQL URL, which may hold a password.
     title: str = ""
     allow_root_jobs: bool = False  # In a shared pool.
     down_after_s: Seconds = 30

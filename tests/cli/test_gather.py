@@ -47,7 +47,7 @@ def test_a_joined_node_does_not_silently_drop_the_servers_settings(gathered):
         ("name = head", "not TOML"),
         ("name = 'a b'", "cannot be a node's name"),
         ("listen = 'host'", "HOST:PORT"),
-        ("store = 'postgres://me:pw@db/x'", "only SQLite"),
+        ("store = 'mysql://me:pw@db/x'", "only SQLite"),
         ("execute = 'scratch'", "not an absolute path"),
         ("[attributes]\nStart = '1 +'", "Start is not a ClassAd expression"),
         ("[[slots]]\ncuont = 2", "unknown field cuont"),

@@ -6,6 +6,7 @@ After a crash the node gets the settings that it had: recovering is no time to c
 import sys
 
 from roost.cli import logout, node
+from roost.cli.shadowing import shadowings
 from roost.cli.up import settle
 from roost.condor.config.source import choose_source
 from roost.errors import RoostError
@@ -25,6 +26,8 @@ def main(home: Home) -> int:
         return 1
     if logout.dies_at_logout():
         print(logout.WARNING)
+    for warning in shadowings():
+        print(f"roost: {warning}")
     return 0
 
 

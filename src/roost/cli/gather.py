@@ -17,6 +17,7 @@ from roost.errors import InputError, RoostError, quote
 from roost.home import Home
 from roost.protocol.token import Token
 from roost.settings import GpuSettings, Settings, check_name, load_settings, split_address
+from roost.store.address import check_url, is_postgres
 
 if TYPE_CHECKING:
     from roost.condor.config.translation import Translation
@@ -178,9 +179,12 @@ def _address(address: str) -> str:
 
 
 def _store(url: str) -> str:
+    if is_postgres(url):
+        return check_url(url)
     scheme, _, path = url.partition("://")
     if scheme.lower() != "sqlite":  # The rest of the URL may hold a password, so it is not repeated.
-        raise InputError("this release supports only SQLite stores, written as sqlite:///absolute/path")
+        fix = "write sqlite:///absolute/path or postgresql://USER@HOST/DATABASE"
+        raise InputError("a store can be only SQLite or PostgreSQL", fix=fix)
     return "sqlite://" + _absolute(path)
 
 

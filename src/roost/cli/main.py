@@ -155,7 +155,7 @@ SUBCOMMANDS = (
         "Show the progress of your batches and DAGs until they end. Exit 1 if any failed.",
         (
             Option("ids", "a batch or DAG, such as 12 (default: all of yours)", metavar="ID", nargs="*"),
-            Option("--all", "show everyone's", action="store_true"),
+            Option("--all-users", "show everyone's", action="store_true"),
             Option("--once", "show how they stand now, and exit", action="store_true"),
         ),
     ),
@@ -180,7 +180,7 @@ SUBCOMMANDS = (
     Subcommand(
         "retry",
         "submit:retry",
-        "Run the failed and cancelled jobs of a batch again, as a new batch.",
+        "Run the failed and removed jobs of a batch again, as a new batch.",
         (Option("id", "a batch whose jobs have all ended", metavar="ID"), AFTER, JSON),
     ),
     Subcommand(

@@ -11,7 +11,7 @@ from roost.condor.dag.flow import State
 from roost.condor.dag.picture import SHOW, Picture, picture_of
 
 SCRIPTS = "(DAG_NodesPrerun ?: 0) + (DAG_NodesPostrun ?: 0)"
-WORDS = {"running": RUNNING, "suspended": SUSPENDED, "idle": IDLE, "held": HELD}
+WORDS = {"running": RUNNING, "suspended": SUSPENDED, "waiting": IDLE, "held": HELD}
 
 
 class Tally(NamedTuple):

@@ -33,7 +33,7 @@ MOST_EXPLAINED = 50  # Batches that get an estimate or a reason, each of which t
 MOST_FAILURES_LISTED = 3  # Batches.
 LONGEST_NAME, SHORTEST_BAR, LONGEST_BAR = 24, 8, 30
 SHOW = [NAME, IS_MANAGER, "DAGManJobId", "Owner"]
-COLOURS = {"failed": "red", "running": "cyan", "suspended": "yellow", "idle": "", "held": "yellow"}
+COLOURS = {"failed": "red", "running": "cyan", "suspended": "yellow", "waiting": "", "held": "yellow"}
 
 
 @dataclass
@@ -124,13 +124,13 @@ class Board:
 
 
 def watch(arguments: Namespace) -> int:
-    if arguments.ids and arguments.all:
-        raise InputError("name batches or give --all, not both")
+    if arguments.ids and arguments.all_users:
+        raise InputError("name batches or give --all-users, not both")
     screen, session, clusters = Screen(), Session(), [_cluster(word) for word in arguments.ids]
     with Connection(session.home, start=session.home.used) as connection:
-        board = Board(connection, clusters, everyones=arguments.all)
+        board = Board(connection, clusters, everyones=arguments.all_users)
         if not board.entries:
-            screen.line("There are no jobs." if arguments.all else "You have no jobs.")
+            screen.line("There are no jobs." if arguments.all_users else "You have no jobs.")
         elif screen.is_terminal and not screen.console.is_dumb_terminal:
             if not (arguments.once or board.over):
                 with Live(console=screen.console, auto_refresh=False, transient=True) as live:

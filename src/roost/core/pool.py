@@ -31,6 +31,7 @@ class Site(Struct, kw_only=True):
 
     name: str  # The server's short name, which job ids carry.
     node: str
+    head: str = ""  # Where several servers take turns: the first of them, whichever leads now.
     owner: str
     shared: bool = False  # It serves every user, and its owner is root.
     allow_root_jobs: bool = False

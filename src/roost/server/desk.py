@@ -273,6 +273,7 @@ class Desk:
             "shared": pool.site.shared,
             "trouble": f"the disk under {self._engine.store.path} {trouble}" if trouble else None,
             "listening": self.door is not None,
+            "failover": self._engine.failover(),
             "user": caller.user,
             "node": caller.node,
             "manager": rights.is_manager(pool, caller),

@@ -31,8 +31,14 @@ class Neighbours:
         hosting = replace(offer.hosting, user=worker.user) if offer.hosting and self._pool.site.shared else None
         return self._with_domains(worker.node, replace(offer, hosting=hosting))
 
+    @property
+    def _head(self) -> str:
+        """Waiting jobs name their domains, so those must not change when another server takes over."""
+        site = self._pool.site
+        return site.head if site.head in self._pool.nodes else site.node
+
     def _with_domains(self, name: str, offer: Offer) -> Offer:
-        head = self._pool.nodes.get(self._pool.site.node)
+        head = self._pool.nodes.get(self._head)
         if head is None or head.name == name or (model := head.record.offer) is None:
             return offer
         attributes = dict(offer.attributes)
@@ -52,7 +58,7 @@ class Neighbours:
     def on_offered(self, step: Step, node: Node) -> None:
         if node.pause and node.pause[0] == LOOKING_UP and not self._unasked(node):
             node.pause = None
-        for other in self._pool.nodes.values() if node.name == self._pool.site.node else ():
+        for other in self._pool.nodes.values() if node.name == self._head else ():
             if other.record.offer:
                 leases.on_offered(step, other, self._with_domains(other.name, other.record.offer))
         self._answered.set()
