@@ -42,6 +42,14 @@ def test_ends_come_once_whether_they_were_before_or_after_the_request(connection
     assert sorted(ends(again)) == [(cluster, 1), (cluster, 2)]
 
 
+def test_a_follower_hears_of_a_submission_whose_jobs_only_wait(new_pool):
+    with Connection(Home(new_pool().up("n1", "--no-worker").home())) as connection:
+        events = follow(Connection(connection.home, silence_s=30), cursor=None)
+        next(events)
+        submit(connection, UserLog=None)
+        assert next(events)[0] == []
+
+
 def test_no_end_is_missed_when_the_server_is_killed(new_pool):
     pool = new_pool().up()
     with Connection(Home(pool.home()), patience_s=60) as connection:

@@ -71,7 +71,9 @@ class Following:
                     self._backlog[key] = job
             if len(self._backlog) > MAX_BACKLOG or any(job.submission.cluster in covered for job, _ in step.runs):
                 self._backlog = None
-        if self._backlog != {} or any(step.submissions[it].is_over for it in covered):
+        # Jobs that only wait make no row, but a reader who looks for itself must hear that they have come.
+        has_come = not self._request.only_ends and any(it.cluster in covered for it in step.new_submissions)
+        if self._backlog != {} or has_come or any(step.submissions[it].is_over for it in covered):
             self._news.set()
 
     def _rows(self) -> Rows:
