@@ -8,12 +8,12 @@ if TYPE_CHECKING:
     from roost.client.api.executor import Executor
     from roost.client.api.jobs import Batch, Job, as_completed
     from roost.client.api.pool import Pool, connect
-    from roost.client.api.reports import Machine, Progress, Status
+    from roost.client.api.reports import Node, Progress, Status
     from roost.client.api.temporary import temporary_pool
     from roost.errors import HeldError, RoostError
 
 __all__ = [
-    "Batch", "Executor", "HeldError", "Job", "Machine", "Pool", "Progress", "RoostError", "Status", "__version__",
+    "Batch", "Executor", "HeldError", "Job", "Node", "Pool", "Progress", "RoostError", "Status", "__version__",
     "as_completed", "connect", "temporary_pool",
 ]  # fmt: skip
 
@@ -23,7 +23,7 @@ _MODULES = {
     "client.api.executor": ("Executor",),
     "client.api.jobs": ("Batch", "Job", "as_completed"),
     "client.api.pool": ("Pool", "connect"),
-    "client.api.reports": ("Machine", "Progress", "Status"),
+    "client.api.reports": ("Node", "Progress", "Status"),
     "client.api.temporary": ("temporary_pool",),
     "errors": ("HeldError", "RoostError"),
 }

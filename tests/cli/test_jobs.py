@@ -25,9 +25,10 @@ def test_lines_become_jobs_and_only_failures_are_retried(sh):
     for name, jobs in (("it's", 2), ("$(touch pwned)", 1)):
         sh.write(name, "")
         again = json.loads(sh(f"roost retry --json {batch}").stdout)
-        assert again["jobs"] == jobs
+        assert again["size"] == jobs
         assert json.loads(sh(f"roost wait --json {again['id']}", check=False).stdout)[0]["ok"] == (jobs == 1)
-    assert json.loads(sh(f"roost retry --json {batch}").stdout) == {"id": None, "jobs": 0}
+    assert json.loads(sh(f"roost retry --json {batch}").stdout) == {"id": None, "size": 0}
+    assert json.loads(sh(f"roost why --json {batch}").stdout)["next"][0]["command"] == f"roost why {again['id']}"
     assert sorted(sh.read("runs").splitlines()) == ["$(touch pwned)"] * 3 + ["a b"] + ["it's"] * 2
     (job,) = json.loads(sh(f"roost jobs --json {again['id']}").stdout)
     assert (job["index"], job["state"], job["command"][1]) == (1, "succeeded", "$(touch pwned)")
@@ -64,7 +65,7 @@ def test_waiting_is_explained_and_cancelling_ends_what_depends_on_it(sh):
     assert "nap" in sh("roost jobs").stdout
     assert sh(f"roost wait --timeout 0.1 {first}", check=False).returncode == 124
     assert "not every job" in sh(f"roost retry {first}", check=False).stderr
-    assert json.loads(sh(f"roost cancel --json {first}").stdout) == [{"id": first, "cancelled": 2}]
+    assert json.loads(sh(f"roost cancel --json {first}").stdout) == [{"id": first, "removed": 2}]
     assert sh(f"roost wait {first} {second}", check=False).returncode == 1
     assert f"waited for {first}" in sh(f"roost retry {second}", check=False).stderr
     assert {it["id"]: it["failed"] for it in json.loads(sh("roost jobs --json").stdout)}[first] == 2
@@ -110,7 +111,12 @@ def test_a_wait_judges_a_dag_and_not_its_tries(sh):
     sh.write("good.dag", "JOB first a.sub\nRETRY first 1\n")
     dag = re.search(r"cluster (\d+)", sh("condor_submit_dag bad.dag").stdout)[1]
     said = sh(f"roost wait {dag}", check=False).stdout
-    assert "failed at node first" in said and "| try 0" in said
+    assert "0 of 1 node succeeded, 1 failed" in said and "failed at node first" in said and "| try 0" in said
+    assert "condor_submit_dag" in said and "roost retry" not in said
     dag = re.search(r"cluster (\d+)", sh("condor_submit_dag good.dag").stdout)[1]
     sh(f"roost wait {dag}")
-    assert sh("roost wait").stdout == f"Batch {dag}: 1 of 1 job succeeded.\n"
+    assert sh("roost wait").stdout == f"Batch {dag}: 1 of 1 node succeeded.\n"
+    listed = json.loads(sh("roost jobs --json").stdout)[-2:]
+    assert [(it["name"].partition("+")[0], it["nodes"]["failed"]) for it in listed] == [("bad.dag", 1), ("good.dag", 0)]
+    states = [it["state"] for it in json.loads(sh(f"roost jobs --json {dag}").stdout)]
+    assert states == ["succeeded", "failed", "succeeded"], "its manager, and then each try"

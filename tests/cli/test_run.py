@@ -34,7 +34,7 @@ def test_other_files_are_refused(tmp_path):
 
 
 def remove(sh, said):
-    sh(re.search(r"`(condor_rm \d+)`", said)[1])
+    sh(re.search(r"`(roost cancel \d+)`", said)[1])
 
 
 def test_output_is_shown(sh):

@@ -5,7 +5,7 @@ import os
 import re
 from argparse import Namespace
 
-from roost.cli.batch import Batch
+from roost.cli.follower import Follower
 from roost.client.command import INTERRUPTED, read_text
 from roost.client.connection import Connection
 from roost.condor.limits import MAX_FILE_BYTES
@@ -26,7 +26,7 @@ SIGNS = (
 
 def run(arguments: Namespace) -> int:
     kind = dialect_of(arguments.file)
-    follower = Batch
+    follower = Follower
     if kind == "dag":
         from roost.cli.workflow import Workflow
 
@@ -37,8 +37,8 @@ def run(arguments: Namespace) -> int:
         try:
             return batch.follow()
         except KeyboardInterrupt:
-            batch.say(f"Interrupted. Cluster {batch.cluster} goes on, with {batch.progress}.")
-            batch.say(f"`condor_q {batch.cluster}` shows its jobs, and `condor_rm {batch.cluster}` removes them.")
+            batch.say(f"Interrupted. Batch {batch.cluster} goes on, with {batch.progress}.")
+            batch.say(f"`roost watch {batch.cluster}` follows it, and `roost cancel {batch.cluster}` removes it.")
             return INTERRUPTED
 
 

@@ -7,7 +7,7 @@ import sys
 import warnings
 from argparse import Namespace
 
-from roost.cli.jobs import count, find
+from roost.cli.jobs import find
 from roost.client.api.describing import OUTPUT_FOLDER, has_item_blank
 from roost.client.api.jobs import Batch, Job
 from roost.client.api.options import Options
@@ -16,6 +16,7 @@ from roost.client.command import read_text
 from roost.condor.limits import MAX_FILE_BYTES
 from roost.errors import InputError, quote
 from roost.pbs import units
+from roost.scheduling.reasons import counted
 
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -41,10 +42,13 @@ def submit(arguments: Namespace) -> int:
         size = len(batch)
     folder = arguments.output or OUTPUT_FOLDER
     stem = os.path.join(folder, f"{batch.id}.{'0' if items is None else 'INDEX'}")
-    report = {"id": batch.id, "jobs": size, "output": os.path.abspath(folder)}
+    report = {"id": batch.id, "size": size, "output": os.path.abspath(folder)}
     print(json.dumps(report) if arguments.json else batch.id, flush=True)
     if not arguments.json:
-        print(f"Submitted {count(size)} as batch {batch.id}. Output goes to {stem}.out and .err.", file=sys.stderr)
+        print(
+            f"Submitted {counted(size, 'job')} as batch {batch.id}. Output goes to {stem}.out and .err.",
+            file=sys.stderr,
+        )
     for hint in hints:
         print(hint.message, file=sys.stderr)
     return 0
@@ -60,10 +64,10 @@ def retry(arguments: Namespace) -> int:
         again = batch.retry(after=_after(pool, arguments))
         size = len(again) if again else 0
     if arguments.json:
-        print(json.dumps({"id": again and again.id, "jobs": size}))
+        print(json.dumps({"id": again and again.id, "size": size}))
     elif again:
         print(again.id, flush=True)
-        print(f"Submitted {count(size)} again, as batch {again.id}.", file=sys.stderr)
+        print(f"Submitted {counted(size, 'job')} again, as batch {again.id}.", file=sys.stderr)
     else:
         print(f"Every job of {batch.id} has succeeded, so there is nothing to retry.", file=sys.stderr)
     return 0

@@ -55,11 +55,14 @@ def headline(answer: dict[str, Any]) -> str:
 
 def failures(connection: Connection, cluster: int, margin: str = "", *, tails: bool = True) -> Iterator[str]:
     """In brief, for the commands that follow a submission to its end."""
-    for it in causes(connection.call("why", cluster=cluster)):
+    answer = connection.call("why", cluster=cluster)
+    for it in causes(answer):
         if it["state"] in ("failed", "removed"):
             yield from _sentence(headline(it), margin, margin).splitlines()
             if tails and it["stderr"]:
                 yield from (f"{margin}  | {line}" for line in it["stderr"]["lines"][-BRIEF_TAIL:])
+    yield from _steps(answer, "")
+    yield f"To hear more:  roost why {cluster}"
 
 
 def _report(answer: dict[str, Any]) -> Iterator[str]:

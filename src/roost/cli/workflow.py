@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from roost.cli.batch import HAS_RUN, OUTPUTS, SAMPLE, Batch
+from roost.cli.follower import HAS_RUN, OUTPUTS, SAMPLE, Follower
 from roost.cli.progress import Tally, family_of, tally_dag
 from roost.client.following import follow
 from roost.condor.dag.family import IS_MANAGER
 
 
-class Workflow(Batch):
+class Workflow(Follower):
     _has_jobs = False
 
     def _ids(self) -> list[tuple[int, None]]:

@@ -5,6 +5,7 @@ asking again never reruns a job that has since succeeded.
 """
 
 import hashlib
+from collections.abc import Iterator
 from typing import Any
 
 from roost.core import dependencies, rights
@@ -17,6 +18,7 @@ from roost.protocol import requests
 from roost.server import acting
 from roost.server.engine import Engine
 from roost.server.selecting import Selector
+from roost.store.history import History
 
 
 async def retry(engine: Engine, caller: Caller, request: requests.Retry) -> dict[str, Any]:
@@ -24,9 +26,9 @@ async def retry(engine: Engine, caller: Caller, request: requests.Retry) -> dict
     if (submission := history.submission(request.cluster)) is None:
         raise RefusedError("unknown_job", f"there is no job {request.cluster}")
     rights.require(caller.user == submission.origin.owner, "its owner", "retry a job")
-    while (cluster := history.cluster_with_key(_next_key(submission))) and (later := history.submission(cluster)):
+    for later in retries_of(history, submission):
         if JobAd(later.newborn(0)).text("RetryKey") == request.key:  # This very request, sent again.
-            return {"cluster": cluster}
+            return {"cluster": later.cluster}
         submission = later
     _check(submission, caller, request)
     if submission.progress.succeeded == submission.template.size:
@@ -37,6 +39,11 @@ async def retry(engine: Engine, caller: Caller, request: requests.Retry) -> dict
         version=request.version, key=_next_key(submission), description=description, after=request.after
     )
     return await acting.submit(engine, caller, again)
+
+
+def retries_of(history: History, submission: Submission) -> Iterator[Submission]:
+    while (cluster := history.cluster_with_key(_next_key(submission))) and (later := history.submission(cluster)):
+        yield (submission := later)
 
 
 def _next_key(submission: Submission) -> str:

@@ -18,8 +18,9 @@ from roost.scheduling.reasons import Reason, Remedy, counted
 from roost.server import postmortem, workflows
 from roost.server.census import UNEXPLAINED, Census
 from roost.server.engine import Engine
+from roost.server.retrying import retries_of
 from roost.server.streams import Streams
-from roost.server.wording import Wording
+from roost.server.wording import Wording, open_to
 
 MOST_GROUPS = 10
 MOST_TAILS = 3
@@ -66,7 +67,7 @@ class Inquiry:
             if workflows.picture_of(job) is None:
                 answer["evidence"].insert(0, f"It has submitted {counted(census.size, 'job')}: {summary}")
         elif answer["state"] == "failed" and submission.template.size == 1 and not answer["next"]:
-            answer["next"] = _retrying(job)
+            answer["next"] = self._retrying(job)
         return answer
 
     async def _of_job(self, job: Job, *, for_batch: bool = False) -> Answer:
@@ -83,7 +84,7 @@ class Inquiry:
                 reason.evidence.append("Only its owner and managers are shown its stderr")
         if node := JobAd(job).text("DAGNodeName"):
             reason.evidence.append(f"It is the node {node} of its DAG")
-        steps = wording.steps(reason.remedies, for_batch=for_batch)
+        steps = wording.steps(open_to(engine.pool, self._caller, job, reason.remedies), for_batch=for_batch)
         return _answer(wording.own_id, state, reason) | {"next": steps, "stderr": tail}
 
     async def _of_batch(self, submission: Submission) -> Answer:
@@ -92,7 +93,7 @@ class Inquiry:
         state = next((it for it in _STATES if counts.get(it)), "waiting" if census.unborn else "removed")
         reason = Reason("batch", f"It has {counted(census.size, 'job')}: {summary}")
         first = submission.newborn(0)
-        steps = _retrying(first) if counts.get("failed") else []
+        steps = self._retrying(first) if counts.get("failed") else []
         return _answer(Wording(first).batch_id, state, reason) | {"groups": groups, "counts": counts, "next": steps}
 
     def _managed(self, job: Job) -> Iterator[Submission | None]:
@@ -141,11 +142,13 @@ class Inquiry:
             parts[-1] += f" ({rest:,} of them for reasons too many to list)"
         return ", ".join(parts) or "none is left", answers, dict(+counts)
 
-
-def _retrying(job: Job) -> list[dict[str, str]]:
-    """A job that has a manager is that manager's to run again."""
-    is_managed = job.submission.origin.description.manager is not None
-    return [] if is_managed else Wording(job).steps([Remedy("retry")], for_batch=False)
+    def _retrying(self, job: Job) -> list[dict[str, str]]:
+        """A job that has a manager is that manager's to run again."""
+        if job.submission.origin.description.manager is not None:
+            return []
+        later = [it.cluster for it in retries_of(self._history, job.submission)]
+        remedy = Remedy("retried", {"other": later[-1]}) if later else Remedy("retry")
+        return Wording(job).steps(open_to(self._engine.pool, self._caller, job, [remedy]), for_batch=False)
 
 
 def _why_unborn(submission: Submission, ordinal: int) -> tuple[str, Reason]:

@@ -4,8 +4,10 @@ import shlex
 
 from roost.condor import remedies as condor
 from roost.condor.text import one_line
+from roost.core import rights
 from roost.core.ad import JobAd
 from roost.core.job import Job
+from roost.core.pool import Caller, Pool
 from roost.pbs import remedies as pbs
 from roost.pbs.ids import format_id
 from roost.pbs.units import format_duration
@@ -22,9 +24,21 @@ _REMEDIES = {
     "queue limits": ("To see the limits, which a manager can change", "qstat -Qf {queue}"),
     "holders": ("To see which jobs count against it", "condor_q -all -run -af:j Owner ConcurrencyLimits"),
     "retry": ("To run what failed again", "roost retry {cluster}"),
+    "retried": ("What failed has been run again. To see how that went", "roost why {other}"),
 }
 # A job from `roost submit` or the Python API has no file to change.
 _WITHOUT_FILE = {"again with time": ("Submit it again, with this option", "--time {amount}s")}
+# Any other remedy is offered to everyone.
+_FOR_OWNER = ("retry", "again with ", "dag again")
+_FOR_OPERATORS_TOO = ("remove", "release", "mend and release", "continue", "tail", "array limit", "less ", "more ")
+
+
+def open_to(pool: Pool, caller: Caller, job: Job, remedies: list[Remedy]) -> list[Remedy]:
+    """Leaves out what the caller may not do to another's job."""
+    if caller.user == job.submission.origin.owner:
+        return remedies
+    closed = _FOR_OWNER + (() if rights.may_change(pool, caller, job) else _FOR_OPERATORS_TOO)
+    return [it for it in remedies if not it.deed.startswith(closed)]
 
 
 class Wording:

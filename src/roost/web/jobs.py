@@ -87,7 +87,7 @@ class Deed(One):
 def batches(connection: Connection, query: Batches) -> Json:
     rows, start = _search(connection, query, kind="batches")
     return {
-        "batches": [{"id": str(row.pop("cluster")), "dag": row.pop("manager"), **row} for row in rows],
+        "batches": [{"id": str(row.pop("cluster")), "dag": _id_of(row.pop("manager")), **row} for row in rows],
         "next": start,
     }
 
@@ -105,6 +105,7 @@ def job(connection: Connection, query: One) -> Json:
     cluster, index = numbers_of(query.id)
     values = values_of(connection, query.id, _show(DETAILS, MOMENTS, REQUESTED, USED))
     details, moments, requested, used = (_read(it, values) for it in (DETAILS, MOMENTS, REQUESTED, USED))
+    details["dag"] = _id_of(details["dag"])
     events = {"submitted": details["submitted_at"], **moments}
     timeline = sorted(({"event": it, "at": at} for it, at in events.items() if at), key=lambda it: it["at"])
     return {"id": f"{cluster}.{index or 0}", **details, "timeline": timeline, "requested": requested, "used": used}
@@ -171,6 +172,10 @@ def values_of(connection: Connection, id: str, show: list[str]) -> list[Any]:
     if not rows:
         raise RefusedError("unknown_job", f"there is no job {cluster}.{index or 0}")
     return rows[0]
+
+
+def _id_of(cluster: int | None) -> str | None:
+    return None if cluster is None else str(cluster)
 
 
 def _show(*tables: Fields) -> list[str]:

@@ -74,7 +74,7 @@ def test_dependencies_reasons_and_holds(pool):
     second, cleanup = pool.submit(["true"], after=first), pool.submit(["true"], after_end=[first])
     assert (first.status().state, second.status().state) == ("held", "waiting")
     assert first.id in second.status().reason
-    assert first.batch in [it.batch for it in pool.queue() if it.held]
+    assert first.batch in [it.batch for it in pool.batches() if it.held]
     for wait in (first.wait, lambda timeout: list(roost.as_completed([first, second], timeout))):
         with pytest.raises(TimeoutError):
             wait(0.1)
@@ -96,7 +96,7 @@ def test_a_wait_for_a_job_that_cannot_start_says_so(pool):
 
 def test_limits_and_machines(pool):
     assert pool.submit(["sleep", 60], time_s=1).wait(60).reason == "it went over its time limit"
-    assert [(it.name, it.cpus, it.up) for it in pool.machines()] == [(name, 2, True) for name in ("n1", "n2", "n3")]
+    assert [(it.name, it.cpus, it.up) for it in pool.nodes()] == [(name, 2, True) for name in ("n1", "n2", "n3")]
     with pytest.warns(UserWarning, match="will wait"):
         pool.submit(["true"], cpus=99).remove()
 

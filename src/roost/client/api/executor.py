@@ -218,7 +218,7 @@ def _deliver(call: _Call, status: Status) -> None:
     if story is None:
         call.set_result(value)
     else:
-        value.__cause__ = RemoteTraceback(f"in job {call.job.id} on {status.machine}\n{story.rstrip()}")
+        value.__cause__ = RemoteTraceback(f"in job {call.job.id} on {status.node}\n{story.rstrip()}")
         call.set_exception(value)
 
 

@@ -10,7 +10,7 @@ from typing import Any, Self, Unpack
 from roost.client.api.describing import describe, describe_sweep
 from roost.client.api.jobs import Batch, Job, dependencies
 from roost.client.api.options import Item, Options, Word, check_names
-from roost.client.api.reports import Machine, Progress, progress_of
+from roost.client.api.reports import Node, Progress, progress_of
 from roost.client.api.session import Session
 from roost.client.api.waiting import Id
 from roost.errors import InputError, quote
@@ -75,13 +75,14 @@ class Pool:
         batch.progress()
         return batch
 
-    def queue(self) -> list[Progress]:
+    def batches(self) -> list[Progress]:
         """Of each of your batches that has jobs in the queue."""
         rows = self._session.call("batches", select={"mine": True})["rows"]
         return [progress_of(Batch(self._session, row["cluster"]), row) for row in rows]
 
-    def machines(self) -> list[Machine]:
-        return [Machine._of(row) for row in self._session.call("nodes")["rows"] if row["slots"]]
+    def nodes(self) -> list[Node]:
+        """Those that run jobs."""
+        return [Node._of(row) for row in self._session.call("nodes")["rows"] if row["slots"]]
 
     def close(self) -> None:
         """Hang up. Jobs go on, and handles connect again if they are used."""

@@ -1,4 +1,4 @@
-"""What the pool says of a job, a batch or a machine at one moment, in plain words and values."""
+"""What the pool says of a job, a batch or a node at one moment, in plain words and values."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -37,7 +37,7 @@ class Status:
     exit_code: int | None
     signal: int | None
     command: tuple[str, ...]
-    machine: str | None
+    node: str | None
     run_s: float | None
     memory_mb: int | None
     stdout_path: Path | None
@@ -87,7 +87,7 @@ def status_of(job: "Job", values: Sequence[Any]) -> Status:
         exit_code=code,
         signal=signal,
         command=(program, *split_words(arguments, strict=False)),
-        machine=slot and slot.rpartition("@")[2],
+        node=slot and slot.rpartition("@")[2],
         run_s=run_s,
         memory_mb=memory_mb,
         stdout_path=stdout,
@@ -124,7 +124,7 @@ def progress_of(batch: "Batch", tally: Mapping[str, Any]) -> Progress:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Machine:
+class Node:
     """A machine that runs jobs."""
 
     name: str

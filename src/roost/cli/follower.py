@@ -5,15 +5,16 @@ when only a person can end it, it says so and returns, leaving the jobs in the q
 """
 
 import os
-import re
 import sys
 from collections.abc import Iterator
 from typing import Any
 
 from roost.cli.progress import Tally, tally_batch
 from roost.cli.why import failures
+from roost.client.api.reports import COMPLETED, HELD, IDLE, REMOVED, RUNNING
 from roost.client.connection import Connection
 from roost.condor.dag.family import IS_MANAGER
+from roost.condor.text import one_line
 
 TICK_S = 0.5
 PATIENT_TICKS = 3  # With nothing running and nothing ending, before we ask why.
@@ -21,12 +22,11 @@ SAMPLE = 100
 SMALL_RUN = 20  # Jobs. A larger run's output is left in its files.
 OUTPUT_LIMIT = 16 * 1024  # For each file.
 SUBJECT = 'strcat("Job ", ClusterId, ".", ProcId, isString(DAGNodeName) ? strcat(" of node ", DAGNodeName) : "")'
-IDLE, RUNNING, REMOVED, COMPLETED, HELD, SUSPENDED = 1, 2, 3, 4, 5, 7
 HAS_RUN = f"JobStatus == {COMPLETED} || (JobStatus == {REMOVED} && NumJobStarts > 0)"
 OUTPUTS = ["Iwd", "Out", "Err"]
 
 
-class Batch:
+class Follower:
     def __init__(self, connection: Connection, cluster: int) -> None:
         self.cluster = cluster
         self.progress = "its jobs in the queue"
@@ -36,11 +36,11 @@ class Batch:
 
     def say(self, text: str) -> None:
         sys.stdout.flush()
-        print(self._erase + re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text), file=sys.stderr)
+        print(self._erase + one_line(text), file=sys.stderr)
 
     def follow(self) -> int:
         tally = self._wait(0)
-        self.say(f"Submitted {tally.whole} as cluster {self.cluster}.")
+        self.say(f"Submitted {tally.whole} as batch {self.cluster}.")
         still = 0
         while not tally.over:
             before, tally = tally, self._wait(TICK_S)
@@ -56,9 +56,9 @@ class Batch:
         if tally.size <= SMALL_RUN:
             self._show_output()
         self._show_failures(tally)
-        self.say(f"Cluster {self.cluster}: {self.progress}.")
+        self.say(f"Batch {self.cluster}: {self.progress}.")
         if not tally.over:
-            self.say(f"The rest stay in the queue. `condor_rm {self.cluster}` removes them.")
+            self.say(f"The rest stay in the queue. `roost cancel {self.cluster}` removes them.")
         return 0 if tally.ok else 1
 
     def _tally(self, timeout_s: float) -> Tally:
