@@ -11,7 +11,7 @@ from greenlet import GreenletExit, greenlet
 
 from roost.core.reports import Usage
 from roost.home import Home
-from roost.worker import keeper, task
+from roost.worker import keeper, transfers
 from roost.worker.errands import Outcome
 from roost.worker.events import NEVER
 from roost.worker.trouble import TroubleError
@@ -36,7 +36,7 @@ def stand_ins(timeline):
         (keeper, "Scratch", lambda *_: Scratch(timeline.process)),
         (keeper, "Cores", lambda: SimpleNamespace(hold=lambda _: None)),
         (keeper, "keeper_socket", lambda *_: "/"),  # It exists.
-        (task, "Sandbox", lambda _, task_id, *__: Sandbox(timeline.process, task_id)),
+        (transfers, "Sandbox", lambda _, task_id, *__: Sandbox(timeline.process, task_id)),
         (os, "kill", lambda _, number: timeline.process.family.signal(number)),
         (os, "killpg", lambda _, number: timeline.process.family.signal(number)),
     ]
