@@ -8,7 +8,7 @@ from roost.core.orders import Acknowledge, Stop
 from roost.core.reports import Ended, Offer, Started
 from roost.protocol.launch import Launch, Outputs
 from roost.protocol.link import Deliver, Delivered, Renew, Start, Welcome
-from roost.worker.dispatch import Dispatcher
+from roost.worker.dispatch import MOST_FALSE_STARTS, Dispatcher
 from roost.worker.wire import Holding, Lease, Retire
 
 A, B, C = ((1, index, 1, 0) for index in range(3))
@@ -96,3 +96,13 @@ def test_a_delivery_is_not_begun_twice_but_may_be_repeated(node):
     node.on_helper([Delivered(A)])
     node.on_server([order], 1, 0)
     assert node.take().helpers == {"me": [order, order]}
+
+
+def test_a_job_whose_keeper_dies_before_every_start_is_held_but_not_the_one_behind_it(node):
+    ends = []
+    for attempt in range(1, MOST_FALSE_STARTS + 1):
+        [(keeper, _)] = start(node, (1, 0, attempt, 0), lane=1).births
+        start(node, (1, 1, attempt, 0), lane=1)
+        node.on_keeper_gone(keeper, 0)
+        ends.append([it.trouble.step if it.trouble else it.cause for it in node.take().server])
+    assert ends == [["interrupted", "interrupted"]] * (MOST_FALSE_STARTS - 1) + [["execute", "interrupted"]]

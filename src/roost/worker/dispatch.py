@@ -5,7 +5,7 @@ piles up in `out`, for the daemon (or a simulation) to carry out. All that is kn
 the keepers, which is why a worker may crash.
 """
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -40,6 +40,9 @@ WELCOME_WITHIN_S = 30.0
 RETIRE_IDLE_AFTER_S = 60.0
 STUCK_AFTER_S = 5.0
 NO_KEEPER = Trouble("node", 0, "it cannot start the process that runs a job; see logs/worker.log in its home")
+MOST_FALSE_STARTS = 5
+REMEMBERED_FALSE_STARTS = 1000
+FALSE_STARTS = Trouble("execute", 0, "the process that starts it has died each time; see logs/worker.log on that node")
 
 
 @dataclass(slots=True)
@@ -94,6 +97,7 @@ class Dispatcher:
         self._heard_at = self._lease_until = 0.0
         self._deliveries: dict[TaskId, str] = {}  # Under way, with their owners.
         self._batches: set[int] = set()  # Of log events, under way for the present link.
+        self._false_starts: Counter[tuple[int, int]] = Counter()  # By job: keepers that died while starting it.
         self._ailing = False
         self._unmounted = ""  # Why users' files are not to be touched now.
         self._put_off: list[Chore] = []
@@ -333,6 +337,7 @@ class Dispatcher:
         self._leave_lane(keeper)
         if keeper in self._idle:
             self._idle.remove(keeper)
+        current = next((task for task, it in self.tasks.items() if it.keeper is keeper and not it.ended), None)
         for task, record in self.tasks.items():
             if record.keeper is keeper:
                 record.keeper = None
@@ -342,7 +347,16 @@ class Dispatcher:
                         record.ended.cause, record.ended.trouble = "trouble", NO_KEEPER
                     elif record.stopped and not record.started:
                         record.ended.cause = "stopped"
+                    elif task == current and not record.started and self._fails_again_and_again(task):
+                        record.ended.cause, record.ended.trouble = "trouble", FALSE_STARTS
                     self._tell(record.ended)
+
+    def _fails_again_and_again(self, task: TaskId) -> bool:
+        """Then it is held. It would otherwise come straight back, for ever."""
+        if len(self._false_starts) > REMEMBERED_FALSE_STARTS:
+            self._false_starts.clear()
+        self._false_starts[task[:2]] += 1
+        return self._false_starts[task[:2]] % MOST_FALSE_STARTS == 0
 
     # File helpers
 
