@@ -82,12 +82,12 @@ class Slurm(Scheduler):
             expect("Slurm's successes", sum("JobState=COMPLETED" in line for line in completed()[earlier:]), jobs)
             return watch.seconds
 
-        with temporary_folder() as folder, _cluster(folder, slots) as shell:
+        with temporary_folder() as folder, cluster(folder, slots) as shell:
             yield run
 
 
 @contextlib.contextmanager
-def _cluster(folder: Path, slots: int) -> Iterator[Shell]:
+def cluster(folder: Path, slots: int) -> Iterator[Shell]:
     places = PLACES.format(folder=folder, host=socket.gethostname().partition(".")[0], slots=slots)
     (folder / "slurm.conf").write_text("\n".join(TUNING) + places)
     (folder / "munge.key").touch(0o600)

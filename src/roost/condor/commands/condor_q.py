@@ -5,16 +5,17 @@ from __future__ import annotations
 import gc
 import os
 
-from roost.client.command import hint, run
+from roost.client.command import complain, hint, run
 from roost.client.connection import Connection
 from roost.condor.dag.family import node_clusters
-from roost.condor.flags import ABSENT, ADDRESS, DEBUG, DIFFERENT, NAME, NO_EFFECT, POOL, Command, Flag
+from roost.condor.flags import ABSENT, ADDRESS, DEBUG, DIFFERENT, NO_EFFECT, Command, Flag
+from roost.condor.pool_names import abroad, pool_named
 from roost.condor.query import batches, custom, job_tables
 from roost.condor.query.sources import Asked, read_ads
 from roost.condor.query.table import cells, lay_out, needs, print_lines, screen_width
 from roost.condor.query.values import cell
 from roost.condor.selection import constraint_of, select
-from roost.errors import InputError, quote
+from roost.errors import InputError, RefusedError, quote
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ COMMAND = Command(
         Flag("c|onstraint", "EXPR", "Only jobs for which this is true."),
         Flag("al|lusers all-|users", "", "Everyone's jobs, not only yours."),
         Flag("s|ubmitter", "OWNER", "This user's jobs."),
-        Flag("g|lobal", "", "All the pool's queues. There is one, so this changes nothing."),
+        Flag("g|lobal", "", "This pool's queue, and then everyone's jobs in each pool that it flocks with."),
         Flag("lim|it", "N", "At most this many rows."),
         Flag("ba|tch pro|gress", "", "A row for each submission, DAG or batch name; the default."),
         Flag("nob|atch", "", "A row for each job."),
@@ -57,8 +58,8 @@ COMMAND = Command(
         Flag("verb|ose", "", "The analysis always says all that it knows.", NO_EFFECT),
         Flag("nouserp|rios", "", "The analysis does not depend on users' priorities.", NO_EFFECT),
         Flag("sched|d-constraint", "EXPR", "A pool has one queue.", NO_EFFECT),
-        NAME,
-        POOL,
+        Flag("n|ame", "SCHEDD", "The same as -pool, since a pool has one queue.", DIFFERENT),
+        Flag("po|ol", "HOST", "This pool, or one that it flocks with, by its name or address."),
         ADDRESS,
         DEBUG,
         Flag("u|serlog", "FILE", "condor_watch_q -files reads user logs.", ABSENT),
@@ -137,10 +138,26 @@ class SavedQueue:
 
 def condor_q(arguments: list[str]) -> int:
     line = COMMAND.parse(arguments)
+    given = line.value("name") or line.value("pool")
+    status = _show(line, pool_named(given))
+    if "global" in line and given is None:
+        with Connection() as connection:
+            partners = connection.call("partners")["pools"]
+        for name in partners:
+            try:
+                _show(line, abroad(name))
+            except RefusedError as error:  # One that is away must not hide the rest.
+                complain("condor_q", error)
+                status = 1
+    return status
+
+
+def _show(line: Line, connection: Connection) -> int:
     selection, limit = _selection(line), line.integer("limit", minimum=-1)
+    selection["mine"] &= type(connection) is Connection  # Nothing in another pool is ours.
     limit = None if limit == -1 else limit
     output = custom.chosen_output(line)
-    with Connection() as connection:
+    with connection:
         if line.last("better-analyze", "analyze"):
             return _analyze(line, connection, selection, limit)
         path = line.value("jobads")
