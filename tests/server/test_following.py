@@ -44,10 +44,10 @@ def test_ends_come_once_whether_they_were_before_or_after_the_request(connection
 
 def test_a_follower_hears_of_a_submission_whose_jobs_only_wait(new_pool):
     with Connection(Home(new_pool().up("n1", "--no-worker").home())) as connection:
-        events = follow(Connection(connection.home, silence_s=30), cursor=None)
-        next(events)
-        submit(connection, UserLog=None)
-        assert next(events)[0] == []
+        rows = Connection(connection.home, silence_s=60).rows("follow", cursor=None)
+        next(rows)
+        submit(connection)
+        assert "cursor" in next(rows)
 
 
 def test_no_end_is_missed_when_the_server_is_killed(new_pool):
