@@ -21,6 +21,7 @@ from roost.client.connection import Connection
 from roost.errors import RoostError
 from roost.home import Home, connect_unix
 from roost.protocol import dial, tunnel
+from roost.protocol.bulletin import Bulletin
 from roost.protocol.token import Membership, parse_token
 from roost.server.door import open_door
 from roost.server.door_rules import broken_rule
@@ -169,6 +170,21 @@ def test_a_server_that_is_away_is_named_and_comes_back_on_the_same_port(joined):
     with connect_unix(home.socket):
         head.next_caller()[0].close()
     assert head.door.address == address
+
+
+def test_a_node_that_has_heard_of_a_later_leader_does_not_talk_to_an_earlier(head):
+    async def call(dialler):
+        await (await dialler.tunnel(is_worker=True)).close()
+        return dialler.epoch, dialler.addresses[-1]
+
+    membership = msgspec.structs.replace(head.enrol(), epoch=7)
+    head.door._term = Mock(bulletin=Bulletin(6, "old"))
+    with pytest.raises(RoostError, match="another server has taken over from it"):
+        head.run(dialling(membership, call))
+    assert read_all(head.next_caller()[0]) == b""
+    head.door._term.bulletin = Bulletin(8, "new", [other := "127.0.0.2:7667"])
+    assert head.run(dialling(membership, call)) == (8, other)
+    head.next_caller()[0].close()
 
 
 def test_a_silent_peer_is_given_up(head, monkeypatch):

@@ -24,6 +24,8 @@ from roost.errors import InputError, RoostError
 from roost.home import Home
 from roost.server import backups
 from roost.settings import load_settings
+from roost.store import copying
+from roost.store.address import is_postgres, require_driver
 from roost.store.opening import FILE_IN_BACKUP, examine, refuse_if_in_use, store_path
 
 
@@ -36,7 +38,7 @@ def backup(arguments: Namespace) -> int:
     os.makedirs(os.path.dirname(folder), exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".roost-backup-", dir=os.path.dirname(folder)) as workplace:
         os.mkdir(draft := f"{workplace}/draft", 0o700)
-        _copy_live_pool(home, Home(draft))
+        (_copy_database if home.may_fail_over else _copy_live_pool)(home, Home(draft))
         _check(f"{draft}/{FILE_IN_BACKUP}", "the server's store, or the disk that the copy went to, is failing")
         os.rename(draft, folder)
     print(f"Backed up to {folder}. It holds the pool's keys, so keep it private.")
@@ -49,16 +51,28 @@ def _copy_live_pool(home: Home, draft: Home) -> None:
     with sock, sock.makefile("rb") as answers:
         _copy_file(answer["store"], f"{draft.path}/{FILE_IN_BACKUP}")
         _copy_tree(home.archives, draft.archives)
-        _copy_tree(home.spool, draft.spool)
-        _copy_settings(home, draft)
-        if home.shared:
-            os.mkdir(draft.public)
-            _copy_file(home.shared_mark, draft.shared_mark)
+        _copy_surroundings(home, draft)
         with contextlib.suppress(ConnectionError):
             sock.sendall(b"done\n")
             if answers.readline().startswith(b'{"ok"'):
                 return
     raise RoostError("the server restarted during the backup, or that took over an hour", fix="try again")
+
+
+def _copy_database(home: Home, draft: Home) -> None:
+    """Any server can, running or not. The copy is a SQLite file like any other backup's."""
+    home.check_owner()
+    require_driver()
+    copying.copy(store_path(home, load_settings(home)), f"{draft.path}/{FILE_IN_BACKUP}", live=True)
+    _copy_surroundings(home, draft)
+
+
+def _copy_surroundings(home: Home, draft: Home) -> None:
+    _copy_tree(home.spool, draft.spool)
+    _copy_settings(home, draft)
+    if home.shared:
+        os.mkdir(draft.public)
+        _copy_file(home.shared_mark, draft.shared_mark)
 
 
 def _check(path: str, fix: str) -> None:
@@ -84,7 +98,10 @@ def restore(arguments: Namespace) -> int:
             raise RoostError(cause, fix="restore on the server after `roost down`, or into a new ROOST_HOME")
         _adopt_settings(source, home)
         settings = load_settings(home)
-        path = store_path(home, settings)
+        place = store_path(home, settings)
+        if is_postgres(place):
+            require_driver()
+        path = home.store if is_postgres(place) else place
         if os.path.exists(path):
             refuse_if_in_use(path)
         known = backups.next_number(copy)
@@ -98,7 +115,10 @@ def restore(arguments: Namespace) -> int:
                 _copy_file(f"{copy}-wal", f"{draft}-wal")
             held = backups.make_ready(draft, site, number, reason)
             _restore_spool(source, home)
-            _replace_store(home, source, draft, path)
+            if is_postgres(place):
+                copying.copy(draft, place, spool=source.archives, head=settings.name)
+            else:
+                _replace_store(home, source, draft, path)
     print(f"Restored the backup of {made_at}. New jobs are numbered from {max(number, known)}.")
     print("Start the pool with `roost up`. Then see `roost access`: what was revoked since the backup is valid again.")
     if held:

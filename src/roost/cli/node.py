@@ -23,9 +23,11 @@ from roost.client.starting import PYTHON, is_supervised
 from roost.errors import RefusedError, RoostError
 from roost.home import Home, error_left, this_machine, write_atomically
 from roost.settings import Settings, load_settings
+from roost.store.address import is_postgres
 
 START_S = 120  # A server may have a long queue to load.
 REACH_S = 10  # For a relay that has been turned away.
+TAKEOVER_S = 10
 STOP_S = 90
 NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "afs", "9p", "fuse", "panfs", "weka")
 NOT_INHERITED = ("ROOST_TASK", "PBS_", "_CONDOR_", "NOTIFY_SOCKET")
@@ -76,6 +78,10 @@ def remember(home: Home, flags: Flags, settings: Settings) -> None:
     write_atomically(home.flags, json.dumps(flags).encode())
     write_atomically(home.settings, msgspec.json.format(msgspec.json.encode(settings)))
     write_atomically(home.published, msgspec.json.encode(msgspec.structs.replace(settings, store=None)), 0o644)
+    if is_postgres(settings.store):
+        write_atomically(home.failover_mark, b"", 0o644)
+    else:
+        _remove(home.failover_mark, home.seat)
 
 
 def start(home: Home) -> None:
@@ -114,6 +120,7 @@ def daemon_environment(home: Home) -> dict[str, str]:
 def await_ready(home: Home) -> dict[str, Any]:
     """Return when the server knows this node's present worker. Gives the answer to `Nodes`."""
     name, began = load_settings(home).name, time.monotonic()
+    reach_s = REACH_S + TAKEOVER_S * home.may_fail_over
     answer: dict[str, Any] = {}
 
     def ready() -> bool:
@@ -127,16 +134,23 @@ def await_ready(home: Home) -> dict[str, Any]:
                 raise
             raise RoostError(error.cause, fix="after an upgrade, run `roost restart` on every node") from None
         except RoostError:
-            if time.monotonic() - began > REACH_S and (trouble := error_left(home.trouble)):
+            if time.monotonic() - began > reach_s and (trouble := error_left(home.trouble)):
                 trouble.fix += "\nthis node keeps trying, until `roost down`"
                 raise trouble from None
             return False
         row, worker = own_row(answer, name), Process.find(home, "worker")
-        return bool(row and worker and row["state"] == "up" and row["pid"] == worker.pid)
+        is_up = bool(row and worker and row["state"] == "up" and row["pid"] == worker.pid)
+        return is_up and (not home.may_fail_over or _is_seated(home, name, answer))
 
     if not wait_until(ready, START_S):
         raise RoostError(f"the node was not ready after {START_S} s", fix=f"its logs are in {home.logs}")
     return answer
+
+
+def _is_seated(home: Home, name: str, nodes: dict[str, Any]) -> bool:
+    """Whether the leader knows this node's present server, and so has told every node where that is."""
+    server, rows = Process.find(home, "server"), nodes["failover"]["servers"] if nodes["failover"] else ()
+    return any(server and (it["name"], it["pid"]) == (name, server.pid) and it["role"] != "away" for it in rows)
 
 
 def own_row(nodes: dict[str, Any], name: str) -> dict[str, Any]:

@@ -18,7 +18,9 @@ STEP_ASIDE = {"worker": signal.SIGUSR1, "server": signal.SIGTERM, "relay": signa
 GRACE_S = 10
 
 
-def roles(home: Home) -> tuple[str, str]:
+def roles(home: Home) -> tuple[str, ...]:
+    if home.may_fail_over:
+        return "server", "relay", "worker"
     return "relay" if home.joined else "server", "worker"
 
 

@@ -37,6 +37,7 @@ def make_report(nodes: dict[str, Any], home: str) -> dict[str, Any]:
             "address": nodes["address"] if nodes["listening"] else None,
             "trouble": nodes["trouble"],
         },
+        "failover": nodes["failover"],
         "installed": __version__,
         "skew": [row["name"] for row in nodes["rows"] if row["release"] not in ("", nodes["release"])],
         "workers": [_worker(row) for row in nodes["rows"] if row["slots"]],
@@ -89,6 +90,9 @@ def show(report: dict[str, Any]) -> None:
     reach = f"listening on {server['address']}" if server["address"] else "for this machine only"
     kind = "Shared pool" if report["shared"] else "Pool"
     screen.paragraph(f"{kind} {server['name']} (Roost {server['release']}), {reach}")
+    if failover := report["failover"]:
+        screen.paragraph(one_line(failover["store"]), lead="Store: ")
+        screen.paragraph(", ".join(f"{it['name']} ({it['role']})" for it in failover["servers"]), lead="Servers: ")
     screen.line(f"Home {one_line(report['home'])}\n")
     show_nodes(screen, report["workers"], report["submit_nodes"])
     screen.line()
@@ -114,6 +118,8 @@ def _warnings(report: dict[str, Any]) -> Iterator[str]:
     server = report["server"]
     if server["trouble"]:
         yield f"Standing still: {server['trouble']}. Running jobs go on, and the rest resumes once there is room."
+    if (failover := report["failover"]) and all(it["role"] != "standby" for it in failover["servers"]):
+        yield f"No server is standing by for {failover['leader']}."
     releases = {it["name"]: it["release"] for it in report["workers"] + report["submit_nodes"]}
     for release in sorted({releases[name] for name in report["skew"]}):
         names = ", ".join(name for name in report["skew"] if releases[name] == release)

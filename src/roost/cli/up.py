@@ -26,13 +26,17 @@ from roost.client.starting import is_supervised
 from roost.condor.config.source import FLAG, choose_source
 from roost.errors import InputError, RoostError
 from roost.home import Home
+from roost.protocol.title import set_title
 from roost.settings import Settings, load_settings
+from roost.store.address import is_postgres, shown
 
 REOFFER_S = 2
 
 
 def up(arguments: Namespace) -> int:
     home = sharing.home_to_share() if arguments.shared else Home.current()
+    if is_postgres(arguments.store):
+        set_title("roost-up", home.path)  # Or a password in the URL would stay in the list of processes.
     if arguments.shared and home.joined and not home.shared:
         raise InputError("this node has joined a pool for one user", fix="a node is shared if root joins a shared pool")
     with node.in_charge(home), sharing.opened(home, warn, wanted=arguments.shared):
@@ -116,7 +120,7 @@ def bring_up(home: Home, flags: Flags, settings: Settings) -> dict[str, Any]:
     """Start the node with these settings, or change it to them. Gives the answer to `Nodes`."""
     old, old_flags = load_settings(home) if home.used else None, remembered_flags(home)
     was_running = is_supervised(home) and not home.taken_down
-    if old and (old.name != settings.name or (was_running and old.store != settings.store)):
+    if old and (old.name != settings.name or (was_running and shown(old.store) != shown(settings.store))):
         _check_may_start_afresh(home, old)
     try:
         nodes = _change(home, flags, old, settings)
@@ -126,7 +130,7 @@ def bring_up(home: Home, flags: Flags, settings: Settings) -> dict[str, Any]:
         if old:
             node.remember(home, old_flags, old)
         else:
-            for path in (home.settings, home.published, home.flags):
+            for path in filter(os.path.exists, (home.settings, home.published, home.flags, home.failover_mark)):
                 os.unlink(path)
         if was_running:
             node.start(home)
@@ -154,6 +158,8 @@ def _check_may_start_afresh(home: Home, old: Settings) -> None:
 
 
 def _change(home: Home, flags: Flags, old: Settings | None, new: Settings) -> dict[str, Any]:
+    if old and is_supervised(home) and is_postgres(old.store) != is_postgres(new.store):
+        node.stop(home)  # It needs other daemons. Its queue is empty.
     running = is_supervised(home) and not home.taken_down
     if not running or old is None or old == new:
         node.remember(home, flags, new)
@@ -189,6 +195,8 @@ def summary(home: Home, nodes: dict[str, Any]) -> str:
     size = f"{row['resources']['cpus']} cores and {row['resources']['memory']} MB" if row["slots"] else "no worker"
     if home.joined:
         return f"{name} is in the pool of {nodes['name']}, with {size}."
+    if (failover := nodes["failover"]) and failover["leader"] != name:
+        return f"{name} is standing by for {failover['leader']}, with {size}."
     return f"{name} is up, with {size}" + (f", listening on {nodes['address']}." if nodes["listening"] else ".")
 
 

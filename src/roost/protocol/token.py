@@ -35,6 +35,9 @@ class Membership(Struct):
     addresses: list[str]
     fingerprint: bytes
     credential: str
+    # From the last bulletin, in a pool with several servers.
+    servers: list[str] = []
+    epoch: int = 0
 
 
 def parse_token(text: str) -> Token:
@@ -56,11 +59,11 @@ def parse_token(text: str) -> Token:
 
 
 def load_membership(home: Home) -> Membership:
-    with open(home.membership, "rb") as file:
+    with open(path := home.seat if home.may_fail_over else home.membership, "rb") as file:
         try:
             return msgspec.json.decode(file.read(), type=Membership)
         except ValueError:
-            raise RoostError("the file is damaged", where=home.membership, fix="delete it, and join again") from None
+            raise RoostError("the file is damaged", where=path, fix="delete it, and join again") from None
 
 
 def _checksum(body: bytes) -> bytes:

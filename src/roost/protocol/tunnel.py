@@ -43,9 +43,13 @@ async def carry(sock: socket.socket, websocket: WebSocket) -> None:
             helper.cancel()
         await asyncio.wait(helpers)
         sock.close()
-        with contextlib.suppress(OSError):
-            async with asyncio.timeout(CLOSE_S):
-                await websocket.close()
+        await hang_up(websocket)
+
+
+async def hang_up(websocket: WebSocket, patience_s: float = CLOSE_S) -> None:
+    with contextlib.suppress(OSError):
+        async with asyncio.timeout(patience_s):
+            await websocket.close()
 
 
 async def _send(sock: socket.socket, websocket: WebSocket, drained: asyncio.Event) -> None:

@@ -111,6 +111,8 @@ class Engine:
         self.step()
         self.commit(receipts_too=True)
         self.store.close()
+        if self.term:
+            self.term.resign()
 
     def _give_up(self, error: Exception) -> NoReturn:
         """Memory is ahead of the disk, and nobody has been told. The next server starts from what is true."""
@@ -206,5 +208,6 @@ class Engine:
                 self.spool.drop(self.spool.checkpoint(cluster, index))
             case effects.DiscardFolder(node, owner, path):
                 self.links.post(node, link.Discard(owner, path))
+                self.spool.drop(self.spool.inputs(node, owner, path))
             case effects.HangUp(node):
                 self.links.hang_up(node)

@@ -5,6 +5,7 @@ server pours each connection into the other.
 """
 
 import asyncio
+import logging
 import os
 import secrets
 from typing import Any
@@ -15,14 +16,18 @@ from roost.core.job import Job
 from roost.core.reports import TaskId
 from roost.errors import RefusedError
 from roost.protocol import link, requests
+from roost.protocol.launch import Inputs
 from roost.protocol.limits import MAX_JSON_NESTING
 from roost.server.engine import Engine
 from roost.server.outputs import place_of
 from roost.server.peer import Peer
 from roost.server.splicing import splice
+from roost.server.spooled_inputs import inputs_as_submitted, spooled_jobs
 
 ANSWER_S = 30
 QUESTION_S = 10
+
+log = logging.getLogger(__name__)
 
 _read_answer = Decoder[dict[str, Any]](dict[str, Any])
 
@@ -66,7 +71,38 @@ class Streams:
         inputs = self._engine.launcher.launch(job, request.task[3]).inputs
         if inputs is None:
             raise RefusedError("wrong_state", f"job {job.label} has no inputs")
-        await self._join(peer, job.submission.origin.node, job, link.SendInputs(inputs))
+        origin, spool = job.submission.origin, self._engine.spool
+        copy = spool.inputs(origin.node, origin.owner, inputs.folder)
+        if origin.node not in self._engine.links and spool.holds(copy) and inputs == inputs_as_submitted(job):
+            await spool.send(peer, copy)
+        else:
+            await self._join(peer, origin.node, job, link.SendInputs(inputs))
+
+    async def copy_spooled(self, cluster: int) -> None:
+        """See `spooled_inputs`. If that fails, the jobs are as safe as any others, so the submit still stands."""
+        spool, submission = self._engine.spool, self._engine.pool.submissions.get(cluster)
+        try:
+            for job in spooled_jobs(submission) if submission and self._engine.term else ():
+                origin, inputs = job.submission.origin, inputs_as_submitted(job)
+                if not spool.holds(path := spool.inputs(origin.node, origin.owner, inputs.folder)):
+                    await self._copy(job, inputs, path)
+        except (RefusedError, ConnectionError) as error:
+            log.warning("cannot copy the spooled inputs of %d to the store: %s", cluster, error)
+
+    async def _copy(self, job: Job, inputs: Inputs, path: str) -> None:
+        spool, origin = self._engine.spool, job.submission.origin
+        helper, over = await self._dial(origin.node, origin.owner, link.SendInputs(inputs, whole=True), ANSWER_S)
+        try:
+            helper.post({"ok": {}})
+            draft = await spool.receive(helper)
+            try:
+                if job.submission.in_queue(job.ordinal):
+                    await spool.keep(draft, path)
+            finally:
+                draft.discard()
+            await helper.send({"ok": {}})
+        finally:
+            over.set()
 
     async def stream_output(self, peer: Peer, request: requests.StreamOutput) -> None:
         job = self._own(peer, request.task)
@@ -85,7 +121,7 @@ class Streams:
             self._own(peer, task)
             await spool.keep(draft, self._path(request))
         finally:
-            spool.drop(draft)
+            draft.discard()
         if request.kind == "checkpoint":
             attempts.on_checkpointed(self._engine.step(), self._own(peer, task))
             self._engine.commit()

@@ -7,15 +7,19 @@ the term ends, the process runs itself afresh and stands by: nothing in its memo
 
 import asyncio
 import contextlib
+import hashlib
 import logging
 import os
 import threading
 import time
 from typing import TYPE_CHECKING, NoReturn
 
+import msgspec
+
 from roost.errors import RoostError
 from roost.protocol.bulletin import BULLETIN_S, Bulletin
 from roost.server import standstill
+from roost.settings import Settings
 from roost.store.address import shown
 
 if TYPE_CHECKING:
@@ -23,6 +27,10 @@ if TYPE_CHECKING:
 
 HUNG_AFTER_S = 60.0  # An event loop that has not turned for this long is no use as a leader.
 TROUBLE = "ROOST_STEPPED_DOWN"  # Tells the next process what the database said.
+POOL_RULES = (
+    "allow_join", "allow_root_jobs", "concurrency_limits", "cores_per_gpu", "down_after_s", "half_life_s",
+    "history_days", "lease_s", "preemption", "reserve_after_s", "system_policy", "title",
+)  # fmt: skip
 
 log = logging.getLogger(__name__)
 
@@ -32,14 +40,24 @@ def now_s() -> float:
     return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def rules_of(settings: Settings) -> dict[str, str]:
+    return {it: digest(msgspec.json.encode(getattr(settings, it), order="sorted")) for it in POOL_RULES}
+
+
 def addresses_of(standing: "Standing") -> list[str]:
     return list(dict.fromkeys(address for server in standing.servers for address in server.addresses))
 
 
 class Term:
-    def __init__(self, url: str, lease: "Lease", standing: "Standing", asked_at: float, length_s: float) -> None:
+    def __init__(
+        self, url: str, lease: "Lease", standing: "Standing", rules: dict[str, str], asked_at: float, length_s: float
+    ) -> None:
         self.epoch, self.name = standing.epoch, standing.holder
-        self.standing = standing
+        self.standing, self.rules = standing, rules
         self._url, self._lease, self._length_s = url, lease, length_s
         self._ends_at = asked_at + length_s
         self._turned_at: float | None = None  # None until the queue has been loaded.
@@ -75,14 +93,13 @@ class Term:
 
     def report(self) -> dict[str, object]:
         servers, present = self.standing.servers, self.standing.present
-        ours = next(it.rules for it in servers if it.name == self.name)
         rows = [
             {
                 "name": it.name,
                 "role": "leader" if it.name == self.name else "standby" if it.name in present else "away",
                 "pid": it.pid,
                 "addresses": it.addresses,
-                "differs_in": [key for key, value in ours.items() if it.rules.get(key, value) != value],
+                "differs_in": [] if it.name == self.name else sorted(dict(self.rules.items() - it.rules.items())),
             }
             for it in servers
         ]

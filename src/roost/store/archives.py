@@ -45,6 +45,9 @@ class Archives:
         self._database = database
         self._held = {name: (id, size) for name, id, size in database.execute("SELECT name, id, size FROM archives")}
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._held
+
     def names(self) -> list[str]:
         return list(self._held)
 

@@ -11,7 +11,7 @@ import msgspec
 import psycopg
 from msgspec import Struct
 
-from roost.store.postgres import connect, explaining, value_of, writer_name
+from roost.store.postgres import Connection, connect, explaining, value_of, writer_name
 from roost.store.vault import fact_name
 
 LEASE_S = 5.0
@@ -24,6 +24,7 @@ class Candidate(Struct):
     """What a server says of itself."""
 
     name: str
+    home: str  # A digest of its machine and folder.
     addresses: list[str]
     pid: int
     account: str  # Whose pool it takes this for.
@@ -36,6 +37,10 @@ class Standing(Struct):
     left_s: float  # Negative once the lease has ended.
     servers: list[Candidate]
     present: list[str]  # The names of those that have been heard from within a lease.
+
+
+def present_servers(connection: Connection) -> list[str]:
+    return [name for (name,) in connection.execute(f"SELECT name FROM servers WHERE {_IS_PRESENT} ORDER BY name")]
 
 
 class Lease:
@@ -57,14 +62,15 @@ class Lease:
             value: bytes | None = value_of(self._connection, "SELECT value FROM facts WHERE name = $1", fact_name(key))
         return value
 
-    def enrol(self, candidate: Candidate, home: str) -> bool:
+    def enrol(self, candidate: Candidate) -> bool:
         """False if a server in another home is present under that name."""
         change = f"""
             INSERT INTO servers VALUES ($1, $2, clock_timestamp(), $3) ON CONFLICT (name)
             DO UPDATE SET home = $2, seen_at = clock_timestamp(), record = $3
             WHERE servers.home = $2 OR NOT servers.{_IS_PRESENT} RETURNING TRUE"""
+        record = msgspec.json.encode(candidate)
         with explaining(self._url):
-            enrolled = value_of(self._connection, change, candidate.name, home, msgspec.json.encode(candidate))
+            enrolled = value_of(self._connection, change, candidate.name, candidate.home, record)
             # A renewal must not wait for a busy disk. If a crash forgets a takeover, it forgets all that followed.
             self._connection.execute("SET synchronous_commit = off; SET lock_timeout = '1s'")
         return bool(enrolled)

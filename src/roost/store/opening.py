@@ -133,9 +133,9 @@ def _create(path: str) -> None:
         raise damaged(path, "the file is missing, and only its write-ahead log is left")
     with contextlib.closing(_new_file(draft := f"{path}.new")) as database:
         schema.create(database)
-    _sync(draft)
+    sync(draft)
     os.rename(draft, path)
-    _sync(os.path.dirname(path))
+    sync(os.path.dirname(path))
 
 
 def _new_file(path: str) -> sqlite3.Connection:
@@ -147,7 +147,7 @@ def _new_file(path: str) -> sqlite3.Connection:
     return database
 
 
-def _sync(path: str) -> None:
+def sync(path: str) -> None:
     descriptor = os.open(path or ".", os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -164,7 +164,7 @@ def _migrate(database: sqlite3.Connection, path: str, found: int) -> None:
         with contextlib.closing(_new_file(copy)) as target:
             database.backup(target)
         for written in (copy, folder, os.path.dirname(folder)):
-            _sync(written)
+            sync(written)
         with database:
             database.execute("BEGIN")
             for older in range(found, schema.FORMAT):

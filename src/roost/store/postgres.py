@@ -179,18 +179,22 @@ class Postgres:
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
-        changes: list[tuple[str, list[Sequence[Any]]]] = [("SELECT fence($1)", [(self._epoch,)])]
+        changes: list[tuple[str, list[Sequence[Any]]]] = [("BEGIN", [()]), ("SELECT fence($1)", [(self._epoch,)])]
         self._changes = changes
         try:
             yield
+            changes.append(("COMMIT", [()]))
         finally:
             self._changes = None
         try:
             with self._connection.pipeline(), self._connection.cursor() as cursor:
                 for change, rows in changes:
                     cursor.executemany(change, rows)
-        except psycopg.Error as error:
-            self._on_failure(failure(self._url, error))
+        except BaseException as error:
+            self._connection.close()  # The transaction may be open still, with some of the changes.
+            if isinstance(error, psycopg.Error):
+                self._on_failure(failure(self._url, error))
+            raise
 
     def at_rest(self) -> contextlib.nullcontext[None]:
         return contextlib.nullcontext()  # Any reader can have a snapshot.

@@ -84,6 +84,7 @@ CREATE TABLE archives (name TEXT PRIMARY KEY, id TEXT NOT NULL, size INTEGER NOT
 CREATE TABLE pieces (id TEXT, start INTEGER, data BLOB NOT NULL, PRIMARY KEY (id, start));
 """
 TABLE_NAMES: list[str] = re.findall(r"CREATE TABLE (\w+)", TABLES)
+SEQUENCES = "sqlite_sequence"  # SQLite's own table, with the last number that history has given out.
 
 
 def replacing(table: str, keys: str, others: str) -> str:

@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Iterator
 from typing import Any
 
+from roost.cli.doctor import servers
 from roost.cli.doctor.findings import LOW_DISK_BYTES, Finding, from_error, size
 from roost.cli.logout import dies_at_logout
 from roost.cli.shadowing import shadowings
@@ -14,6 +15,7 @@ from roost.client.starting import is_supervised
 from roost.errors import RefusedError, RoostError
 from roost.home import Home
 from roost.settings import load_settings
+from roost.store.address import is_postgres
 from roost.store.opening import examine, refuse_if_in_use, store_path
 
 MAKE_ROOM = "free some space there, or move the pool to a larger disk with `roost backup` and `roost restore`"
@@ -34,6 +36,9 @@ def server(connection: Connection, pool: dict[str, Any]) -> Iterator[Finding]:
 
 def store(connection: Connection, pool: dict[str, Any]) -> Iterator[Finding]:
     """The server keeps the file still, as for a backup, so reading all of it delays no job."""
+    if pool["failover"]:
+        yield from servers.failover(pool["failover"])
+        return
     if pool["trouble"]:
         yield Finding("disk", "problem", f"the pool stands still: {pool['trouble']}", MAKE_ROOM)
         return
@@ -57,8 +62,11 @@ def without_server(home: Home) -> Iterator[Finding]:
     """A damaged store or a full disk may be why it is away."""
     if home.joined or not os.access(home.settings, os.R_OK) or is_supervised(home):
         return
+    if is_postgres(path := store_path(home, load_settings(home))):
+        yield from servers.database(path)
+        return
     try:
-        refuse_if_in_use(path := store_path(home, load_settings(home)))
+        refuse_if_in_use(path)
     except (RoostError, OSError):
         return
     yield from _file(path, at_rest=False)
