@@ -11,12 +11,13 @@ from benchmarks.pool import TRUE, Pool, cores, running_pool
 from benchmarks.processes import wait_until
 from benchmarks.race import RATE
 from benchmarks.results import Figure, Goal, Result
-from tests.support import postgres
 
 FAULTS = {"kill -9": signal.SIGKILL, "a freeze": signal.SIGSTOP}
 
 
 def measure(bench: Bench) -> Result:
+    from tests.support import postgres  # It needs psycopg, which the other measurements do not.
+
     if not postgres.programs():
         return Result("Not measured: PostgreSQL's server is not installed.")
     jobs = bench.scaled(5_000)

@@ -42,8 +42,9 @@ FAULTS = {"cut off": lambda it: it.cut_off(), "cut from the database": cut_from_
 @pytest.mark.parametrize("fault", FAULTS)
 def test_the_standby_serves_and_the_old_leader_comes_back_to_stand_by(lab, jobs, url, fault):
     head, node = lab.serve(store=url), lab.join("n1")
-    spare = lab.machine("spare", store=url, listen=f"0.0.0.0:{PORT}")
-    assert "standing by for head" in spare("roost up")
+    spare = lab.machine("spare", store=url)
+    assert "if spare leads, other machines cannot reach it" in spare("roost up 2>&1")
+    assert "standing by for head" in spare(f"roost up --listen 0.0.0.0:{PORT}")
     lab.head = node
     jobs.submit("long")
     jobs.begun("long")

@@ -6,6 +6,7 @@ import os
 import pwd
 import shutil
 import signal
+import stat
 import subprocess
 import tempfile
 import time
@@ -25,11 +26,17 @@ def programs():
     return next((Path(it).resolve().parent for it in found if it), None)
 
 
+def _within_reach():
+    folder = Path(tempfile.gettempdir())
+    is_open = all(it.stat().st_mode & stat.S_IXOTH for it in (folder, *folder.parents))
+    return folder if is_open or os.geteuid() else "/tmp"
+
+
 class Server:
     """It listens on a Unix socket, and on `host` too if it is given one, with `enter` to get into its network."""
 
     def __init__(self, *, durable=False, host="", enter=()):
-        self.folder = Path(tempfile.mkdtemp(prefix="roost-pg-"))
+        self.folder = Path(tempfile.mkdtemp(prefix="roost-pg-", dir=_within_reach()))
         self._host, self._enter, self._numbers, self._process = host, list(enter), count(), None
         self._settings = {"listen_addresses": host, "unix_socket_directories": self.folder, "port": 5432}
         self._settings |= {"fsync": durable, "dynamic_shared_memory_type": "mmap"}

@@ -54,6 +54,11 @@ def up(arguments: Namespace) -> int:
         warn(warning)
     if nodes is None:
         return _attend(home, "This node keeps trying to reach its server.")
+    for server in nodes["failover"]["servers"] if home.may_fail_over else ():
+        if server["hidden"]:
+            warn(
+                f"if {server['name']} leads, other machines cannot reach it; run `roost up --listen 0.0.0.0:7667` there"
+            )
     return announce(home, nodes, foreground=arguments.foreground)
 
 

@@ -31,6 +31,7 @@ POOL_RULES = (
     "allow_join", "allow_root_jobs", "concurrency_limits", "cores_per_gpu", "down_after_s", "half_life_s",
     "history_days", "lease_s", "preemption", "reserve_after_s", "system_policy", "title",
 )  # fmt: skip
+_LOOPBACK = ("127.", "[::1]:", "localhost:")
 
 log = logging.getLogger(__name__)
 
@@ -93,12 +94,14 @@ class Term:
 
     def report(self) -> dict[str, object]:
         servers, present = self.standing.servers, self.standing.present
+        local = [it.name for it in servers if all(address.startswith(_LOOPBACK) for address in it.addresses)]
         rows = [
             {
                 "name": it.name,
                 "role": "leader" if it.name == self.name else "standby" if it.name in present else "away",
                 "pid": it.pid,
                 "addresses": it.addresses,
+                "hidden": it.name in local and len(local) < len(servers),  # From other machines, unlike the rest.
                 "differs_in": [] if it.name == self.name else sorted(dict(self.rules.items() - it.rules.items())),
             }
             for it in servers

@@ -7,8 +7,6 @@ from roost.cli.doctor.findings import Finding, from_error, listed
 from roost.errors import RoostError
 from roost.store.address import require_driver, shown
 
-_LOOPBACK = ("127.", "[::1]:", "localhost:")
-
 
 def failover(report: dict[str, Any]) -> Iterator[Finding]:
     leader, servers = report["leader"], report["servers"]
@@ -18,7 +16,6 @@ def failover(report: dict[str, Any]) -> Iterator[Finding]:
     else:
         fix = "run `roost up` with the same --store on another machine"
         yield Finding("failover", "warning", f"no server is standing by for {leader}", fix)
-    hidden = [it for it in servers if all(address.startswith(_LOOPBACK) for address in it["addresses"])]
     for server in servers:
         name = server["name"]
         if server["role"] == "away":
@@ -27,7 +24,7 @@ def failover(report: dict[str, Any]) -> Iterator[Finding]:
         if differing := ", ".join(server["differs_in"]):
             says = f"{name} and {leader} differ in {differing}, so a takeover would change the pool's rules"
             yield Finding("failover", "warning", says, "give all servers the same settings", (name,))
-        if server in hidden and hidden != servers:
+        if server["hidden"]:
             says = f"{name} listens only on its own machine, so no other could reach it as the leader"
             yield Finding("failover", "warning", says, "run `roost up --listen 0.0.0.0:7667` there", (name,))
 
