@@ -197,3 +197,30 @@ def test_a_servers_settings_can_change_and_doctor_says_when_they_differ(site):
     assert "127.0.0.2" in site.n1("roost status").stdout
     site.spare("qmgr -c 'delete node head'; roost restart")
     site.await_roles(spare="leader")
+
+
+@pytest.mark.heavy
+def test_in_a_shared_pool_users_are_themselves_on_both_servers(url, lab):
+    head, spare = lab.machine("head"), lab.machine("spare")
+    head.root(f"roost up --shared --store '{url}'")
+    assert "serves this store as a shared pool" in spare.shell("bob").refused(f"roost up --store '{url}'")
+    spare.root(f"roost up --shared --store '{url}'")
+    for leader, other in ((head, spare), (spare, head)):
+        until(lambda: roles(partial(head.root, check=False)).get(leader.name) == "leader", "the leader")  # noqa: B023
+        for machine in (leader, other):
+            alice, bob = machine.shell("alice"), machine.shell("bob")
+            assert alice.run_script("id -un") == "alice"
+            job = alice("qsub -h", stdin="true").stdout.strip()
+            bob.refused(f"qdel {job}")
+            assert support.PASSWORD not in bob("roost status --json; grep -rs . /var/lib/roost", check=False).stdout
+            machine.root(f"qdel {job}")
+        leader.root("roost restart")
+
+
+@pytest.mark.heavy
+def test_an_ordinary_user_can_have_a_standby(url, lab):
+    head, spare = (lab.machine(name).shell("alice") for name in ("head", "spare"))
+    head(f"roost up --store '{url}'")
+    assert "standing by" in spare(f"roost up --store '{url}'").stdout
+    head("roost down")
+    assert spare.run_script("id -un") == "alice"
