@@ -1,5 +1,6 @@
 """What a node that is left alone for months does by itself."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -14,6 +15,7 @@ from roost.cli.logs import LOG_LIMIT, OLD_LOGS
 from roost.cli.processes import Process, members
 from roost.cli.shadowing import shadowings
 from roost.home import Home
+from tests.support.terminal import Terminal
 
 
 def test_processes_have_titles_and_logs_stay_small_under_a_writer_that_never_reopens(new_pool, shell_on):
@@ -73,3 +75,11 @@ def test_a_real_batch_system_on_the_path_is_pointed_out(tmp_path, monkeypatch):
     assert ["hides the commands of Torque" in it for it in shadowings()] == [True]
     monkeypatch.setenv("PATH", f"{tmp_path}:{ours}")
     assert ["jobs would go to Torque" in it for it in shadowings()] == [True]
+
+
+def test_a_pool_that_starts_by_itself_points_that_out_too(new_pool, shell_on):
+    (pool := new_pool()).nodes.append("n1")
+    sh = shell_on(pool)
+    sh.write("other/qsub", "#!/bin/sh\n", executable=True)
+    with contextlib.closing(Terminal(sh, "PATH=$PATH:$PWD/other qstat")) as terminal:
+        terminal.expect("hides the commands of Torque")

@@ -81,7 +81,7 @@ class Server:
         gc.set_threshold(20_000, 20, 100)
         async with asyncio.TaskGroup() as group:
             duties = [group.create_task(patrol(engine)), group.create_task(engine.keep_time())]
-            duties.append(group.create_task(self._take_local_callers()))
+            duties += map(group.create_task, (*desk.duties(), self._take_local_callers()))
             await stop.wait()
             for duty in duties:
                 duty.cancel()

@@ -114,10 +114,10 @@ class Door:
                     self.credentials.enrol(name, credential, newer, held.address)
                     self.cut_off(held.name)
             return web.Response(status=204)
-        self.credentials.invitation(secret)
+        rules = {} if self.credentials.invitation(secret).grant.is_outsider else self._settings.allow_join
         address, host = request.remote or "", request.headers.get(dial.HOST_HEADER, "")
         address = address.removeprefix("::ffff:")  # An IPv4 caller, seen through an IPv6 socket.
-        if rule := await broken_rule(self._settings.allow_join, address, host):
+        if rule := await broken_rule(rules, address, host):
             raise _refusal(
                 f"the pool's rule {ascii(rule)[1:-1]} does not let this machine ({address}) join",
                 "change that rule on the server, and run `roost reconfig` there",
