@@ -81,5 +81,5 @@ def test_a_pool_that_starts_by_itself_points_that_out_too(new_pool, shell_on):
     (pool := new_pool()).nodes.append("n1")
     sh = shell_on(pool)
     sh.write("other/qsub", "#!/bin/sh\n", executable=True)
-    with contextlib.closing(Terminal(sh, "PATH=$PATH:$PWD/other qstat")) as terminal:
+    with contextlib.closing(Terminal(sh, "env PATH=$PATH:$PWD/other qstat")) as terminal:
         terminal.expect("hides the commands of Torque")
