@@ -8,12 +8,13 @@ import os
 import re
 import socket
 
-from roost.client.command import read_text
+from roost.client.tokens import saved_tokens
 from roost.condor.config.predefined import own_addresses
 from roost.condor.config.reader import from_template
 from roost.condor.config.table import Configuration, split_list
+from roost.condor.config.tokens import token_folders
 from roost.errors import InputError, RoostError
-from roost.protocol.token import TOKEN_LIMIT, Token, parse_token
+from roost.protocol.token import Token
 from roost.settings import join_address, split_address
 
 PORT = 9618
@@ -103,7 +104,7 @@ def why_not_server(config: Configuration, node: str) -> RoostError | None:
         return None
     fix = (
         f"run `roost invite` on {address[0] if address else 'the server'}, and here: roost join TOKEN\n"
-        f"or save the token in a file in {' or '.join(_token_folders(config))}"
+        f"or save the token in a file in {' or '.join(token_folders(config))}"
     )
     if "COLLECTOR" in listed:
         fix += f"\nif this machine is the server, set {knob} = $(FULL_HOSTNAME)"
@@ -122,29 +123,11 @@ def _is_here(host: str, own_names: list[str]) -> bool:
     return any(address in own or _loopback(address) for address in addresses)
 
 
-def _token_folders(config: Configuration) -> list[str]:
-    return list(filter(None, map(config.value, ("SEC_TOKEN_SYSTEM_DIRECTORY", "SEC_TOKEN_DIRECTORY"))))
-
-
 def find_token(config: Configuration) -> Token | None:
-    """The first invitation in HTCondor's folders for tokens, whose own tokens are passed over."""
-    for folder in _token_folders(config):
-        for file in sorted(os.listdir(folder)) if os.path.isdir(folder) and os.access(folder, os.R_OK) else ():
-            path = os.path.join(folder, file)
-            if not (os.path.isfile(path) and os.access(path, os.R_OK)) or os.path.getsize(path) > TOKEN_LIMIT:
-                continue
-            lines = read_text(path, TOKEN_LIMIT).splitlines()
-            text = "".join(line.strip() for line in lines if not line.lstrip().startswith("#"))
-            if text.startswith("roost"):
-                try:
-                    token = parse_token(text)
-                except InputError as error:
-                    error.where = path
-                    raise
-                if (address := server_address(config)) and address[1]:  # The admin may know a better way there.
-                    token.addresses = list(dict.fromkeys([*token.addresses, join_address(*address)]))
-                return token
-    return None
+    token = next(saved_tokens(token_folders(config)), None)
+    if token and (address := server_address(config)) and address[1]:  # The admin may know a better way there.
+        token.addresses = list(dict.fromkeys([*token.addresses, join_address(*address)]))
+    return token
 
 
 def allow_join(config: Configuration) -> dict[str, list[str]] | None:
