@@ -61,3 +61,11 @@ def test_outputs_may_go_to_a_folder_of_their_own(condor, key):
 @pytest.mark.parametrize("key", ["output", "output_destination"])
 def test_an_upload_that_could_never_work_is_refused(condor, key):
     assert "cannot deliver an output to a s3 URL" in condor.refused(f"executable = /bin/true\n{key} = s3://b/o\nqueue")
+
+
+def test_a_command_that_names_another_pool_changes_nothing_here(condor):
+    cluster = condor.submit("executable = /bin/true\nhold = true\nqueue")
+    for command in ("condor_rm -pool", "condor_release -addr", "condor_prio -p 5 -name", "condor_history -name"):
+        assert "Can't find address of schedd 'far'" in condor.fails(f"{command} far {cluster}")
+    assert (condor.attr(cluster, "JobStatus"), condor.attr(cluster, "JobPrio")) == ("5", "0")
+    condor.sh(f"condor_rm -pool localhost -name n1 {cluster}")

@@ -11,8 +11,8 @@ from typing import Any
 
 from roost.cli.progress import Tally, tally_batch
 from roost.cli.why import failures
-from roost.client.api.reports import COMPLETED, HELD, IDLE, REMOVED, RUNNING
 from roost.client.connection import Connection
+from roost.client.statuses import COMPLETED, HELD, IDLE, REMOVED, RUNNING
 from roost.condor.dag.family import IS_MANAGER
 from roost.condor.text import one_line
 

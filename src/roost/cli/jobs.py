@@ -15,10 +15,11 @@ from roost.cli.progress import tally_dag
 from roost.cli.why import causes, failures, headline
 from roost.client.api.jobs import Batch, Job
 from roost.client.api.pool import Pool, connect, numbers_of
-from roost.client.api.reports import HELD, RUNNING, SUSPENDED, Progress, Status, progress_of
+from roost.client.api.reports import Progress, Status, progress_of
 from roost.client.api.session import Session
 from roost.client.api.waiting import Deadline
 from roost.client.connection import Connection
+from roost.client.statuses import HELD, RUNNING, SUSPENDED
 from roost.condor.dag.family import IS_MANAGER
 from roost.condor.text import one_line
 from roost.errors import HeldError, InputError, UnreachableError

@@ -10,7 +10,8 @@ import sys
 import termios
 import tty
 
-from roost.client.visiting import FOREVER, HELD, REMOVED, Signalled, Visit, converse, only, raise_on_signals, remove
+from roost.client.statuses import HELD, REMOVED
+from roost.client.visiting import FOREVER, Signalled, Visit, converse, only, raise_on_signals, remove
 from roost.errors import RoostError
 from roost.protocol.visit import RESIZE
 

@@ -9,6 +9,7 @@ import signal
 import time
 
 from roost.client.connection import Connection
+from roost.client.statuses import HELD, IDLE
 from roost.errors import RefusedError, RoostError
 from roost.protocol.visit import BLOCK, BYE, END_OF_INPUT, EXIT, READY, REFUSED, STDIN, STDOUT, Channel
 
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from roost.home import Home
 
 FOREVER = float("inf")
-IDLE, REMOVED, HELD = 1, 3, 5
 LOOK_AGAIN_S = 1.0
 PATIENCE_S = 5.0
 COME_BACK_WITHIN_S = 120.0

@@ -5,8 +5,8 @@ from __future__ import annotations
 import sys
 
 from roost.client.command import hint
-from roost.client.connection import Connection
-from roost.condor.flags import ADDRESS, DEBUG, DIFFERENT, NAME, POOL, Command, Flag
+from roost.condor.connecting import own_pool
+from roost.condor.flags import DEBUG, DIFFERENT, NAME, OWN_ADDRESS, POOL, Command, Flag
 from roost.condor.selection import constraint_of, describe, select, subjects
 from roost.condor.text import one_line
 
@@ -70,7 +70,7 @@ def acting_command(name: str, summary: str, *own_flags: Flag) -> Command:
             Flag("l|ong", "", "The same as -totals: single jobs are not listed.", DIFFERENT),
             NAME,
             POOL,
-            ADDRESS,
+            OWN_ADDRESS,
             DEBUG,
         ),
     )
@@ -85,7 +85,7 @@ def act(command: Command, line: Line, action: Action, *, only: str | None = None
         raise command.misuse("You did not specify any jobs")
     selection = select(line.operands, constraint_of(typed, only))
     reason = line.value("reason") or f"via {command.name}"
-    with Connection() as connection:
+    with own_pool(line) as connection:
         results = connection.call("act", action=action.name, select=selection, reason=reason, **fields)["results"]
 
     matching = f" matching constraint ({one_line(' && '.join(typed))})" if typed else ""

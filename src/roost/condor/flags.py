@@ -109,9 +109,10 @@ def read_integer(text: str, what: str, *, minimum: int | None = 0) -> int:
 
 HELP = Flag("h|elp", "", "Print this help.")
 VERSION = Flag("vers|ion", "", "Print the version.")
-# Rows that nearly every command has.
-POOL = Flag("po|ol", "HOST", "ROOST_HOME chooses the pool.", NO_EFFECT)
-NAME = Flag("n|ame", "SCHEDD", "A pool has one queue.", NO_EFFECT)
+# Rows that nearly every command has. `connecting.own_pool` checks the first three.
+POOL = Flag("po|ol", "HOST", "It must be this pool, which ROOST_HOME chooses.", DIFFERENT)
+NAME = Flag("n|ame", "SCHEDD", "The same as -pool, since a pool has one queue.", DIFFERENT)
+OWN_ADDRESS = Flag("addr|ess", "ADDRESS", "The same as -pool.", DIFFERENT)
 ADDRESS = Flag("addr|ess", "ADDRESS", "ROOST_HOME chooses the pool.", NO_EFFECT)
 DEBUG = Flag(
     "deb|ug", "", "Commands have no debugging output; the server's log is in its home.", NO_EFFECT, modifiers=True

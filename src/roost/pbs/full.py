@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 
+from roost.client.statuses import HELD, IDLE, REMOVED
 from roost.core.words import split_environment
 from roost.pbs import depend, resources, units, variables, view
 from roost.pbs.records import Moment
@@ -169,7 +170,7 @@ def comment(job: Job) -> str:
         return ""
     if failed := job.entries("FailedDependency"):
         return f"Job deleted as result of dependency on job {depend.format_job(failed, job.server)}"
-    reasons = {view.IDLE: "WaitReason", view.HELD: "HoldReason", view.REMOVED: "RemoveReason"}
+    reasons = {IDLE: "WaitReason", HELD: "HoldReason", REMOVED: "RemoveReason"}
     if job["JobStatus"] in reasons:
         return str(job[reasons[job["JobStatus"]]] or "")
     began = time.localtime(job["JobCurrentStartDate"])

@@ -6,7 +6,6 @@ Each reader raises an `InputError` that has the cause and the fix; the caller kn
 from __future__ import annotations
 
 import re
-import time
 
 from roost.errors import InputError, quote
 
@@ -88,10 +87,6 @@ def _split_size(text: str) -> tuple[str, str, str]:
         fix = "write a number and one of b, kb, mb, gb and tb with no blank between them, such as 4gb"
         raise InputError(f"cannot read {quote(text)} as a size", fix=fix)
     return match[1], match[2], match[3]
-
-
-def format_date(at: float) -> str:
-    return time.ctime(at)
 
 
 def parse_date(text: str, now: float) -> int:

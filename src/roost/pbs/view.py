@@ -6,6 +6,7 @@ counts and its first element, so it costs nothing for each element.
 
 from __future__ import annotations
 
+from roost.client.statuses import COMPLETED, HELD, IDLE, REMOVED, RUNNING, SUSPENDED
 from roost.pbs.ids import format_id
 
 TYPE_CHECKING = False
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from roost.client.connection import Connection
     from roost.pbs.ids import JobId
 
-IDLE, RUNNING, REMOVED, COMPLETED, HELD, SUSPENDED = 1, 2, 3, 4, 5, 7
 DELETED_STATUS = 271
 
 # The attributes behind `Job.id` and `Job.state`, which are always read; behind `Job.name`; and behind `exit_status`.

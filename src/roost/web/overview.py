@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from roost.client.api.reports import HELD, IDLE, RUNNING, SUSPENDED
 from roost.client.connection import Connection
+from roost.client.statuses import HELD, IDLE, RUNNING, SUSPENDED
 from roost.core.trend import Span
 
 Json = dict[str, Any]

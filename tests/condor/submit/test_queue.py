@@ -36,6 +36,12 @@ def test_an_item_file_as_windows_saves_it(submitter):
     assert submitter.values("arguments = $(n) $(f)\nqueue f, n from rows", "Args") == ["1 a", "2 caf\udce9"]
 
 
+@pytest.mark.parametrize(("row", "value"), [("x,1,", "1,"), ("x; 1", "x;")])
+def test_a_spreadsheets_separator_in_a_value_draws_a_hint(submitter, row, value):
+    (hint,) = submitter.read(f"arguments = $(a) $(b)\nqueue a, b from (\n{row}\n)").remarks.hints
+    assert hint == f"job.sub:2: the {value[-1]} at the end of {value!r} is part of the value"
+
+
 def test_rows_that_never_fill_the_second_variable_draw_a_warning(submitter):
     (warning,) = submitter.read("arguments = $(a) $(b)\nqueue a, b from (\n1;2\n3;4\n)").remarks.warnings
     assert warning.startswith("job.sub:2: no item has a value for 'b'")

@@ -26,8 +26,9 @@ from roost.client.api.describing import describe
 from roost.client.api.jobs import Job
 from roost.client.api.options import Needs, Options, check_names
 from roost.client.api.pool import Pool, connect
-from roost.client.api.reports import COLUMNS, IDLE, RUNNING, Status, status_of
+from roost.client.api.reports import COLUMNS, Status, status_of
 from roost.client.api.waiting import STRANDED, Deadline, changes
+from roost.client.statuses import IDLE, RUNNING
 from roost.errors import RoostError
 
 Arguments = ParamSpec("Arguments")

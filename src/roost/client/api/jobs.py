@@ -4,9 +4,10 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from roost.client.api.reports import COLUMNS, FAILED, HELD, Progress, Status, progress_of, status_of
+from roost.client.api.reports import COLUMNS, FAILED, Progress, Status, progress_of, status_of
 from roost.client.api.session import Session
 from roost.client.api.waiting import Deadline, Id, changes, raise_if_stranded, wait_for_end
+from roost.client.statuses import HELD
 from roost.errors import InputError, RefusedError
 
 

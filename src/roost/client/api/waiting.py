@@ -9,10 +9,10 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from roost.client.api.reports import HELD
 from roost.client.api.session import Session
 from roost.client.connection import Connection
 from roost.client.following import follow
+from roost.client.statuses import HELD
 from roost.errors import HeldError, UnreachableError
 
 Id = tuple[int, int | None]

@@ -13,7 +13,7 @@ from roost.condor.config.reader import load
 from roost.condor.config.running import running_values
 from roost.condor.config.source import Source, find_source
 from roost.condor.config.table import Configuration
-from roost.condor.flags import ABSENT, DEBUG, DIFFERENT, NO_EFFECT, POOL, Command, Flag, Line
+from roost.condor.flags import ABSENT, DEBUG, DIFFERENT, NO_EFFECT, Command, Flag, Line
 from roost.condor.language import Macro, constants
 from roost.errors import InputError, RoostError, quote
 from roost.home import Home
@@ -44,7 +44,7 @@ COMMAND = Command(
         Flag("ti|lde", "", "Print the home folder of the user condor."),
         Flag("mix|edcase", "", "Names are always printed as they were written.", NO_EFFECT),
         Flag("n|ame", "MACHINE", "Only this node's name: run the command on the machine that you mean.", DIFFERENT),
-        POOL,
+        Flag("po|ol", "HOST", "ROOST_HOME chooses the pool.", NO_EFFECT),
         DEBUG,
         Flag("ad|dress", "ADDRESS", "Run the command on that machine.", ABSENT),
         Flag("set rset unset runset", "SETTING", "Edit the file, and run condor_reconfig.", ABSENT),

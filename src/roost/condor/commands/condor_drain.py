@@ -6,6 +6,7 @@ from roost.classad import is_true, unparse
 from roost.client.command import hint, run
 from roost.client.connection import Connection
 from roost.condor.config.control import machine_called
+from roost.condor.connecting import own_pool
 from roost.condor.flags import ABSENT, DEBUG, DIFFERENT, NO_EFFECT, POOL, Command, Flag
 from roost.condor.query.values import number
 from roost.condor.selection import expression
@@ -57,7 +58,7 @@ def condor_drain(arguments: list[str]) -> int:
     other = line.last("graceful", "quick", "fast", "reason", "resume-on-completion", "check")
     if "cancel" in line and other:
         raise COMMAND.misuse(f"cannot use -{other.name} with -cancel")
-    with Connection() as connection:
+    with own_pool(line) as connection:
         name = _find(connection, line.operands[0])["name"]
         if "cancel" in line:
             rules = {"offline": False, "until_drained": False, "note": ""}

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from roost.client.command import run
 from roost.client.connection import Connection
-from roost.condor.flags import ABSENT, DEBUG, DIFFERENT, NAME, POOL, Command, Flag
+from roost.condor.flags import ABSENT, DEBUG, DIFFERENT, NAME, Command, Flag
+from roost.condor.pool_names import pool_named
 from roost.condor.query import custom
 from roost.condor.query.job_tables import HISTORY
 from roost.condor.query.sources import Asked, read_ads
@@ -34,7 +35,7 @@ COMMAND = Command(
         Flag("sch|edd loc|al", "", "The queue's own history; the default."),
         Flag("stream|-results", "", "Print rows as they arrive; the default."),
         NAME,
-        POOL,
+        Flag("po|ol", "HOST", "This pool, or one that it flocks with, by its name or address."),
         DEBUG,
         Flag("u|serlog", "FILE", "condor_watch_q -files reads user logs.", ABSENT),
         Flag("sta|rtd", "", "Use -constraint on LastRemoteHost.", ABSENT),
@@ -53,7 +54,7 @@ COMMAND = Command(
 def condor_history(arguments: list[str]) -> int:
     line = COMMAND.parse(arguments)
     output = custom.chosen_output(line)
-    with Connection() as connection:
+    with pool_named(line.value("name") or line.value("pool")) as connection:
         jobs = _jobs(line, connection)
         if output:
             output.print(jobs)

@@ -3,7 +3,7 @@
 import sys
 
 from roost.client.command import run
-from roost.client.connection import Connection
+from roost.condor.connecting import own_pool
 from roost.condor.flags import DEBUG, NAME, POOL, Command, Flag, read_integer
 from roost.condor.selection import describe, select, subjects
 
@@ -34,7 +34,7 @@ def condor_prio(arguments: list[str]) -> int:
         priority = {"expr": f"JobPrio + {read_integer(steps[0], 'a change of priority', minimum=None)}"}
 
     selection = select(named)
-    with Connection() as connection:
+    with own_pool(line) as connection:
         answer = connection.call("act", action="edit", select=selection, edits={"JobPrio": priority}, evaluate=True)
     status = 0
     for subject, result in zip(subjects(selection), answer["results"], strict=True):

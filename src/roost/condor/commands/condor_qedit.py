@@ -7,7 +7,7 @@ import sys
 from roost.classad import UNDEFINED, ClassAdSyntaxError, parse, simplify, unparse
 from roost.classad.wire import to_wire
 from roost.client.command import hint, read_text, run
-from roost.client.connection import Connection
+from roost.condor.connecting import own_pool
 from roost.condor.flags import ABSENT, DEBUG, NAME, NO_EFFECT, POOL, Command, Flag
 from roost.condor.limits import MAX_EDITS_BYTES
 from roost.condor.selection import constraint_of, is_name, job_id, select
@@ -49,7 +49,7 @@ def condor_qedit(arguments: list[str]) -> int:
     if not edits:
         raise COMMAND.misuse("no attributes were given")
 
-    with Connection() as connection:
+    with own_pool(line) as connection:
         if "dry-run" in line:
             rows = connection.call("batches", select=selection)["rows"]
             results = [{"done": sum(sum(row["counts"].values()) for row in rows)}]

@@ -6,9 +6,9 @@ import os
 import sys
 
 from roost.client.command import run
-from roost.client.connection import Connection
 from roost.client.terminal import run_in_job
 from roost.client.visiting import Signalled, raise_on_signals, remove, until_running
+from roost.condor.connecting import own_pool
 from roost.condor.flags import ABSENT, DEBUG, NAME, NO_EFFECT, POOL, Command, Flag, read_integer
 from roost.condor.selection import job_id
 
@@ -58,7 +58,7 @@ def condor_ssh_to_job(arguments: list[str]) -> int:
         sys.stdout.flush()
 
     raise_on_signals()
-    with Connection() as connection:
+    with own_pool(line) as connection:
         try:
             patience_s = until_running(connection, place, wait="auto-retry" in line)
             return run_in_job(

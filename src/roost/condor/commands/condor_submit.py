@@ -7,6 +7,7 @@ import sys
 
 from roost.client.command import hint, run
 from roost.client.connection import Connection
+from roost.condor.connecting import own_pool
 from roost.condor.flags import ABSENT, DEBUG, DIFFERENT, NO_EFFECT, Command, Flag, read_integer
 from roost.condor.submit import send, show
 from roost.condor.submit.job import Options
@@ -107,7 +108,6 @@ class _Run:
             return 0
         if self.ads_file is not None:
             return self._dry_run(submission, self.ads_file)
-        self._check_names()
         connection = self._connect()
         try:
             if spool:
@@ -171,18 +171,11 @@ class _Run:
         return bool(submission.count)
 
     def _connect(self) -> Connection:
-        self.connection = self.connection or Connection()
+        self.connection = self.connection or own_pool(self.line)
         return self.connection
 
     def _reserve(self) -> int:
         return self.dry_cluster if self.ads_file is not None else int(self._connect().call("reserve")["cluster"])
-
-    def _check_names(self) -> None:
-        for flag in ("name", "pool", "remote"):
-            if (given := self.line.value(flag)) is not None:
-                from roost.condor.pool_names import check_pool_name
-
-                check_pool_name(self._connect(), given)
 
     def _dry_run(self, submission: Submission, path: str) -> int:
         with open(sys.stdout.fileno() if path == "-" else path, "wb", closefd=path != "-") as file:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from roost.client.command import run
-from roost.client.connection import Connection
 from roost.client.visiting import Visit, converse, raise_on_signals, until_running
+from roost.condor.connecting import own_pool
 from roost.condor.flags import DEBUG, DIFFERENT, NAME, POOL, Command, Flag
 from roost.condor.selection import job_id
 from roost.errors import quote
@@ -48,7 +48,7 @@ def condor_tail(arguments: list[str]) -> int:
         "follow": "follow" in line,
     }
     raise_on_signals()
-    with Connection() as connection:
+    with own_pool(line) as connection:
         visit = Visit(connection.home, place, wish, until_running(connection, place, wait="auto-retry" in line))
     try:
         visit.open()

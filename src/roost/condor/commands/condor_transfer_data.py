@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from roost.client.command import complain, run
-from roost.client.connection import Connection
-from roost.condor.flags import ADDRESS, DEBUG, NAME, POOL, Command, Flag
+from roost.client.statuses import COMPLETED
+from roost.condor.connecting import own_pool
+from roost.condor.flags import DEBUG, NAME, OWN_ADDRESS, POOL, Command, Flag
 from roost.condor.selection import constraint_of, select
 from roost.condor.submit.spool import bring_back
 from roost.errors import RoostError
 
-COMPLETED = 4
 _SHOWN = ["ClusterId", "ProcId", "JobStatus", "SubmitHost", "Iwd", "SUBMIT_Iwd", "SUBMIT_Out", "SUBMIT_Err"]
 _SHOWN += ["SUBMIT_TransferOutputRemaps"]
 
@@ -22,7 +22,7 @@ COMMAND = Command(
         Flag("c|onstraint", "EXPR", "The jobs for which this is true."),
         NAME,
         POOL,
-        ADDRESS,
+        OWN_ADDRESS,
         DEBUG,
     ),
 )
@@ -35,7 +35,7 @@ def condor_transfer_data(arguments: list[str]) -> int:
     selection = {**select(line.operands, constraint_of(line.values("constraint"))), "mine": True}
     status = 0
     fetched = []
-    with Connection() as connection:
+    with own_pool(line) as connection:
         rows = [row for row in connection.rows("jobs", select=selection, show=_SHOWN) if isinstance(row[5], str)]
         if not rows:
             raise RoostError("no job of yours in the queue matches and was submitted with -spool")

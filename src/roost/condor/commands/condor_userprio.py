@@ -10,6 +10,7 @@ from typing import Any
 from roost.classad import Ad
 from roost.client.command import run
 from roost.client.connection import Connection
+from roost.condor.connecting import own_pool
 from roost.condor.flags import ABSENT, DEBUG, DIFFERENT, NAME, NO_EFFECT, POOL, Command, Flag, Given, Line
 from roost.condor.query import custom
 from roost.condor.query.sources import AtHand
@@ -83,7 +84,7 @@ COLUMNS = (
 
 def condor_userprio(arguments: list[str]) -> int:
     line = COMMAND.parse(arguments)
-    with Connection() as connection:
+    with own_pool(line) as connection:
         if edit := line.last("setfactor", "setprio", "setaccum", "resetusage", "resetall", "delete"):
             print(_change(connection, edit))
             return 0

@@ -20,10 +20,12 @@ from typing import Any
 from roost.classad import unparse
 from roost.client.connection import Connection
 from roost.client.following import follow
+from roost.client.statuses import COMPLETED, HELD, IDLE, RUNNING
+from roost.client.statuses import REMOVED as JOB_REMOVED
 from roost.condor.dag import picture
 from roost.condor.dag.flow import JOB, NOT_SUBMITTED, REMOVED, Flow, Key, Result, State, Verdict, in_words
 from roost.condor.dag.graph import Node
-from roost.condor.dag.nodes import COMPLETED, HELD, IDLE, JOB_REMOVED, RUNNING, SHOW, Identity, Run, Submitter, key_of
+from roost.condor.dag.nodes import SHOW, Identity, Run, Submitter, key_of
 from roost.condor.dag.progress import Progress, Recorder
 from roost.condor.dag.reports import Diary, Reports
 from roost.condor.dag.scripts import HOLD, Ended, Scripts

@@ -10,6 +10,8 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from roost.client.connection import Connection
+from roost.client.statuses import IDLE
+from roost.client.statuses import REMOVED as JOB_REMOVED
 from roost.condor.dag.flow import JOB, REMOVED, Flow, Key, Result
 from roost.condor.dag.graph import Inline, Node
 from roost.condor.dag.options import Tuning, handed_on
@@ -22,7 +24,6 @@ from roost.condor.submit.job import Options, Remarks
 from roost.condor.submit.submission import Submission
 from roost.errors import InputError
 
-IDLE, RUNNING, JOB_REMOVED, COMPLETED, HELD, SUSPENDED = 1, 2, 3, 4, 5, 7
 PARENT_NAMES_CHARACTERS = 2000  # As in HTCondor, a longer list is left out.
 
 # What is asked of each job that changes.

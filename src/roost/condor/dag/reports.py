@@ -11,10 +11,11 @@ from collections.abc import Iterable, Iterator
 from itertools import count
 
 from roost.classad import unparse
+from roost.client.statuses import HELD, IDLE, RUNNING, SUSPENDED
 from roost.condor.dag.files import Files, quoted, replace_file
 from roost.condor.dag.flow import JOB, Flow, State
 from roost.condor.dag.graph import DotFile, Node
-from roost.condor.dag.nodes import HELD, IDLE, RUNNING, SUSPENDED, Identity, Run
+from roost.condor.dag.nodes import Identity, Run
 from roost.condor.language.lines import read_file
 from roost.condor.text import one_line
 from roost.errors import InputError

@@ -79,6 +79,8 @@ def _advise(rows: list[str], columns: dict[str, list[str]], where: str, remarks:
         remarks.hint(f"{where}: the item {quote(rows[cells[-1].index('')])} has no value for {quote(names[-1])}")
     if len(names) > 1 and rows[0].startswith('"'):
         remarks.hint(f"{where}: quotes in an item are part of its values, and do not group them")
+    if stray := next((it[0] for it in cells if it[0].endswith((",", ";"))), None):
+        remarks.hint(f"{where}: the {stray[-1]} at the end of {quote(stray)} is part of the value")
     if cells[0][0].lower() == names[0].lower():
         remarks.hint(f"{where}: {quote(rows[0])} looks like a heading; to skip it, write from [1:]")
 

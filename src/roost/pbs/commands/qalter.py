@@ -6,6 +6,7 @@ import sys
 
 from roost.client.command import hint, run
 from roost.client.connection import Connection
+from roost.client.statuses import HELD, IDLE
 from roost.core.words import join_environment, split_environment
 from roost.errors import RefusedError
 from roost.pbs import arrays, depend, resources, units, view
@@ -91,13 +92,13 @@ class Change:
             self.wishes.check_user(job["Owner"])
         fixed = [f"Resource_List.{name}" for name in self.items if name not in _LIMITS]
         fixed += [name for key, name in _FIXED_AT_START.items() if key in self.wishes]
-        waiting = job.counts and (job.counts.get(view.IDLE) or job.counts.get(view.HELD))
+        waiting = job.counts and (job.counts.get(IDLE) or job.counts.get(HELD))
         if fixed and job.state in "RSE" and not waiting:
             control.refuse(asked, "running", fixed[0])
             return
         clauses = [arrays.constraint(self.spans)] if self.spans else []
         if fixed and job.state == "R":
-            clauses.append(f"(JobStatus == {view.IDLE} || JobStatus == {view.HELD})")
+            clauses.append(f"(JobStatus == {IDLE} || JobStatus == {HELD})")
         control.ids, control.constraint = [asked], " && ".join(clauses) or None
         if edits := self._edits(job):
             control.act("edit", edits=edits)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from roost.client.command import run
+from roost.client.statuses import REMOVED
 from roost.errors import RoostError
 from roost.pbs.control import connect
 from roost.pbs.submit import Submission
@@ -40,7 +41,7 @@ def _block(connection: Connection, cluster: int, job: str, is_array: bool) -> in
     if is_array:
         return int(outcome["succeeded"] < outcome["size"])
     for ended in view.Reader(connection, view.ENDING, "all").jobs({"ids": [[cluster, None]]}):
-        if ended["JobStatus"] != view.REMOVED:
+        if ended["JobStatus"] != REMOVED:
             return (view.exit_status(ended) or 0) & 0xFF
     raise RoostError(f"job {job} was deleted", status=DELETED)
 

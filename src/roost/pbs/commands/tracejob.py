@@ -6,6 +6,7 @@ import time
 
 from roost.client.command import complain, run
 from roost.client.connection import Connection
+from roost.client.statuses import HELD, IDLE, REMOVED
 from roost.errors import RoostError
 from roost.pbs import full, view
 from roost.pbs.ids import parse_id
@@ -84,9 +85,9 @@ def _story(job: Job) -> Iterator[tuple[float, str, str]]:
     if began:
         yield began, "S", f"Job Run at request of Scheduler@{job.server}"
         yield began, "A", account
-    if job["JobStatus"] in (view.HELD, view.REMOVED):
-        yield changed_at, "S", f"Job {'held' if job['JobStatus'] == view.HELD else 'deleted'}: {full.comment(job)}"
-    elif job["JobStatus"] == view.IDLE:
+    if job["JobStatus"] in (HELD, REMOVED):
+        yield changed_at, "S", f"Job {'held' if job['JobStatus'] == HELD else 'deleted'}: {full.comment(job)}"
+    elif job["JobStatus"] == IDLE:
         yield job["ServerTime"] or time.time(), "L", f"Not Running: {full.comment(job)}"
     if job.state == "C":
         ended, ending = (
