@@ -59,7 +59,7 @@ class Reader:
                     time.sleep(min(AGAIN_S + (time.monotonic() - began) / 100, LONGEST_PAUSE_S))
                     continue
             elif finished or not bell:
-                if runs and (status.state != "cancelled" or not self._offsets):  # Else nothing was delivered.
+                if runs and (status.state != "removed" or not self._offsets):  # Else nothing was delivered.
                     self._from_files(status)
                 return self._conclude(status)
             elif status.state in ("waiting", "held") and not status.reason.startswith("It is about to start"):
@@ -117,8 +117,8 @@ class Reader:
         self._printed = True
 
     def _conclude(self, status: Status) -> int:
-        if status.state in ("waiting", "held", "failed", "cancelled"):
-            verb = {"failed": "failed", "cancelled": "was cancelled"}.get(status.state, f"is {status.state}")
+        if status.state in ("waiting", "held", "failed", "removed"):
+            verb = {"failed": "failed", "removed": "was removed"}.get(status.state, f"is {status.state}")
             self._say(verb, status.reason)
         elif not self._printed and self._lines != 0:
             hint(f"roost: job {self._job.id} has written nothing")

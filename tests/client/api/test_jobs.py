@@ -91,7 +91,7 @@ def test_a_wait_for_a_job_that_cannot_start_says_so(pool):
         with pytest.raises(roost.HeldError, match="broken"):
             wait(60)
     assert batch.remove() == 2
-    assert [it.state for it in batch.failures()] == ["cancelled"] * 2
+    assert [it.state for it in batch.failures()] == ["removed"] * 2
 
 
 def test_limits_and_machines(pool):

@@ -32,7 +32,7 @@ class _Handle:
         return self._act("release", "")
 
     def remove(self, reason: str = "") -> int:
-        """Cancel, and stop if running. Gives the number of jobs that this changed."""
+        """Take out of the queue, and stop if running. Gives the number of jobs that this changed."""
         return self._act("remove", reason)
 
     def _act(self, action: str, reason: str) -> int:

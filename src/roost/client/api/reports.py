@@ -12,7 +12,7 @@ from roost.errors import RoostError
 if TYPE_CHECKING:
     from roost.client.api.jobs import Batch, Job
 
-State = Literal["waiting", "running", "held", "suspended", "succeeded", "failed", "cancelled"]
+State = Literal["waiting", "running", "held", "suspended", "succeeded", "failed", "removed"]
 
 IDLE, RUNNING, REMOVED, COMPLETED, HELD, SUSPENDED = 1, 2, 3, 4, 5, 7
 # What the server is asked for, to make a Status.
@@ -29,7 +29,7 @@ _LIMITS = {"walltime": "time", "cputime": "CPU time", "memory": "memory"}
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Status:
-    """One job. `reason` says why it waits, is held, failed or was cancelled, and is otherwise empty."""
+    """One job. `reason` says why it waits, is held, failed or was removed, and is otherwise empty."""
 
     job: "Job"
     state: State
@@ -74,7 +74,7 @@ def status_of(job: "Job", values: Sequence[Any]) -> Status:
     elif cause in _LIMITS:
         state, reason = "failed", f"it went over its {_LIMITS[cause]} limit"
     elif completed_at is None:
-        state = "failed" if doomed else "cancelled"
+        state = "failed" if doomed else "removed"
     elif code == 0 and cause == "exited":
         state, reason = "succeeded", ""
     else:
@@ -97,7 +97,7 @@ def status_of(job: "Job", values: Sequence[Any]) -> Status:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Progress:
-    """A batch's jobs, counted. `failed` includes those that were cancelled, and `running` those that are suspended."""
+    """A batch's jobs, counted. `failed` includes those that were removed, and `running` those that are suspended."""
 
     batch: "Batch"
     size: int
