@@ -124,7 +124,7 @@ ABSENT_COMMANDS = {
 
 
 def text() -> str:
-    present = _commands()
+    present = all_commands()
     lacking = [
         (_code(names), ABSENT, advice)
         for listed, advice in ABSENT_COMMANDS.items()
@@ -161,7 +161,7 @@ def _key_rows() -> Iterable[tuple[str, ...]]:
         yield _code(key.name for key in keys), _code(aliases(keys)), status, _prose(meaning)
 
 
-def _commands() -> dict[str, Command | None]:
+def all_commands() -> dict[str, Command | None]:
     names = sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
     return {name: getattr(importlib.import_module(f"{commands.__name__}.{name}"), "COMMAND", None) for name in names}
 

@@ -60,7 +60,7 @@ def _sections() -> Iterator[str]:
     yield "### Resources after `-l`\n"
     yield _rows("Resource", ((it.name, it.status, it.help) for it in resources.RESOURCES.values()))
     yield OTHER_RESOURCES
-    for syntax in _other_commands():
+    for syntax in other_commands():
         yield f"## {syntax.command}\n"
         yield _options(syntax.options.values())
     for kind, rows in attributes.TABLES.items():
@@ -68,7 +68,7 @@ def _sections() -> Iterator[str]:
         yield _rows("Attribute", ((it.name, it.status, it.help) for it in rows.values()))
 
 
-def _other_commands() -> Iterator[Syntax]:
+def other_commands() -> Iterator[Syntax]:
     for module in pkgutil.iter_modules(commands.__path__):
         for it in vars(importlib.import_module(f"{commands.__name__}.{module.name}")).values():
             if isinstance(it, Syntax) and it.options and it not in (joboptions.QSUB, joboptions.QALTER):
