@@ -107,3 +107,12 @@ def test_like_submissions_hold_one_copy_of_a_text_and_are_changed_apart():
     third = Template(3, Description(dict(second.description.ad)))
     for other in (second, third):
         assert other.description.ad["Environment"] == other.layers[0].lookup("environment", 0) == "x" * 1000
+
+
+def test_like_submissions_hold_one_copy_of_their_part_and_are_changed_apart():
+    first, second, third = (Template(it, Description({}, [Part()])) for it in range(3))
+    for template, queue in ((first, "short"), (second, "long"), (third, "short")):
+        template.set(template.layers[0], "JobQueue", queue)
+    assert first.layers[0].part is first.description.parts[0] is third.description.parts[0]
+    assert [it.description.parts[0].ad["JobQueue"] for it in (first, second)] == ["short", "long"]
+    assert Template(4, Description({}, [Part()])).description.parts[0].ad == {}

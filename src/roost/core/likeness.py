@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from roost.classad import Expr
 from roost.classad.types import Value
-from roost.core.description import Field
+from roost.core.description import Description, Field, Part
 
 LONGEST_SHARED = 64 * 1024
 LONGEST_NAMES = 4096  # Of an ad that is remembered, in all.
@@ -40,6 +40,32 @@ def _first_seen(text: str) -> str:
 @lru_cache(maxsize=64)
 def _first_seen_as(kind: str, text: str) -> Field:
     return {kind: text}
+
+
+def share_the_rest(description: Description) -> None:
+    """All but its ad. What it then holds is replaced, and never changed in place."""
+    description.path = shared(description.path)
+    if _are_short_texts(description.search_paths):
+        description.search_paths = _first_seen_paths(*description.search_paths.items())
+    if len(description.parts) == 1 and not (part := description.parts[0]).columns and _are_short_texts(part.ad):
+        description.parts = _first_seen_parts(part.count, part.first, part.stride, part.repeat, *part.ad.items())
+
+
+def _are_short_texts(fields: dict[str, Field]) -> bool:
+    size = 0
+    for name, field in fields.items():
+        size += len(name) + len(field) if type(field) is str else LONGEST_SHARED
+    return size < LONGEST_SHARED
+
+
+@lru_cache(maxsize=16)
+def _first_seen_paths(*items: tuple[str, str]) -> dict[str, str]:
+    return dict(items)
+
+
+@lru_cache(maxsize=16)
+def _first_seen_parts(count: int, first: int, stride: int, repeat: int, *items: tuple[str, str]) -> list[Part]:
+    return [Part(count, first, stride, repeat, dict(items))]
 
 
 def read_constants(ad: dict[str, Field], read: Reader) -> tuple[dict[str, Field], Constants, dict[str, Field]]:

@@ -13,13 +13,15 @@ from functools import lru_cache
 from itertools import pairwise
 from string import Formatter
 
+from msgspec.structs import replace
+
 from roost.classad import ERROR, ClassAdSyntaxError, Expr, parse, simplify
 from roost.classad.effort import EFFORT
 from roost.classad.types import Value
 from roost.classad.wire import from_wire
 from roost.core.description import Description, Field, Part
 from roost.core.input_limits import MAX_ADMISSION_STEPS, MAX_ATTRIBUTES, MAX_FIELDS, MAX_FILLED_CHARACTERS, MAX_JOBS
-from roost.core.likeness import Constants, read_constants, shared
+from roost.core.likeness import Constants, read_constants, share_the_rest, shared
 from roost.errors import RefusedError, quote
 
 _COUNTERS = ("index", "row", "step")
@@ -212,6 +214,7 @@ class Template:
 
     def __init__(self, cluster: int, description: Description) -> None:
         self.description = description
+        share_the_rest(description)
         parts = description.parts or [Part()]
         self.size = sum(part.count for part in parts)
         if self.size > MAX_JOBS:
@@ -222,8 +225,6 @@ class Template:
         if any(len(description.ad) + len(part.ad) > MAX_ATTRIBUTES for part in parts):
             raise RefusedError("too_large", f"a job may have at most {MAX_ATTRIBUTES:,} attributes")
         description.ad, constants, others = read_constants(description.ad, read_field)
-        description.path = shared(description.path)
-        description.search_paths = {shared(name): shared(paths) for name, paths in description.search_paths.items()}
         self.layers: list[Layer] = []
         start, last_index = 0, -1
         for part in parts:
@@ -251,8 +252,15 @@ class Template:
 
     def set(self, layer: Layer, name: str, field: Field) -> None:
         """Change the description itself. Only for a submission that has not been stored yet."""
-        fields = layer.part.ad if self.description.parts else self.description.ad
-        for spelling in [other for other in fields if other.lower() == name.lower()]:
-            del fields[spelling]
-        fields[name] = field
+        description = self.description
+        fields = layer.part.ad if description.parts else description.ad
+        fields = {other: it for other, it in fields.items() if other.lower() != name.lower()} | {name: field}
+        if not description.parts:
+            description.ad = fields
+        elif len(description.parts) > 1:
+            layer.part.ad = fields
+        else:  # Other submissions may have this very part.
+            description.parts = [replace(layer.part, ad=fields)]
+            share_the_rest(description)
+            (layer.part,) = description.parts
         layer.set(name, field)
