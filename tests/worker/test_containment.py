@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from roost.core.orders import Limits, Stop
@@ -23,6 +24,22 @@ def hog(sh, megabytes):
     """A program that keeps so much memory until the file `enough` appears."""
     sh.write(f"hog{megabytes}", f"#!{sys.executable}\n{HOG.format(megabytes, sh.folder / 'enough')}", executable=True)
     return sh.folder / f"hog{megabytes}"
+
+
+def test_a_job_that_is_terminated_along_with_its_keeper_runs_again(new_pool, shell_on):
+    """As when a machine shuts down, or Slurm takes back an allocation: the program may be signalled first."""
+    sh = shell_on(new_pool().up())
+    batch = sh("roost submit -- sh -c 'test -e pids && exit; echo $$ $PPID > new; mv new pids; exec sleep 600'").stdout
+    sh.until((sh.folder / "pids").exists, "the job to start")
+    program, keeper = (psutil.Process(int(it)) for it in sh.read("pids").split())
+    keeper.suspend()
+    try:
+        program.terminate()
+        sh.until(lambda: program.status() == psutil.STATUS_ZOMBIE, "the program to end")
+        keeper.terminate()
+    finally:
+        keeper.resume()
+    sh(f"roost wait {batch}")
 
 
 def test_keepers_claim_different_cores_and_float_when_none_is_left(tmp_path):

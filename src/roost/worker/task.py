@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from roost.worker.prologue import Bookends
 
 SHUTDOWN_GRACE_S = 3.0
+SIGNAL_SPREAD_S = 0.25
 LINGER_S = 0.1  # For what a program leaves behind, such as the `tee` of its output, to finish by itself.
 STREAM_FLUSH_S = 2.0
 SESSION_WITHIN_S = 60.0  # For the submitter of an interactive job to attach.
@@ -208,6 +209,7 @@ class Task:
                     streams = self._transfers.start_streams()
                 self._open = True
                 self._supervise()
+                self._blame_shutdown()
                 if launch.stays and not self._asks_for_checkpoint():
                     self._stay()
             finally:
@@ -240,6 +242,19 @@ class Task:
             else:
                 wake_at = min(self._follow_freezes(now), self._watch_usage(now), self.stopping.at)
             self._keeper.wait(wake_at)
+
+    def _blame_shutdown(self) -> None:
+        """A machine that shuts down, or a cluster that takes it back, sends SIGTERM to all its processes in any order.
+        A program that got it first has not failed."""
+        if self._status is None or self.stopping.cause or self._signalled:
+            return
+        if os.waitstatus_to_exitcode(self._status) in (-signal.SIGTERM, 128 + signal.SIGTERM):
+            until = time.monotonic() + SIGNAL_SPREAD_S
+            while not self.stopping.is_ordered and time.monotonic() < until:
+                self._keeper.wait(until)
+            if self.stopping.is_ordered and self.stopping.reason == "interrupted":
+                self.stopping.collect = False
+                self.stopping.take_effect()
 
     def _stay(self) -> None:
         """The program has exited, but the job may yet start processes here. There is nothing to be gentle with."""
