@@ -122,6 +122,8 @@ class Keeper:
 
     def report_start(self) -> None:
         self._start_due = time.monotonic() + (HOLD_REPORTS_S if self._ready else SETTLE_S)
+        if not self._ready:
+            os.sched_yield()  # The program may be on our core, and what is left to do here can wait.
 
     def report(self, message: FromKeeper | RunScript) -> None:
         if not self._reports:

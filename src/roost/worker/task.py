@@ -202,7 +202,6 @@ class Task:
             if not self.started:
                 started.at, started.pid, self.started = time.time(), self.pid, started
                 self._keeper.report_start()
-                os.sched_yield()  # The program may be on our core, and what is left to do here can wait.
             group, streams = self.pid, []
             try:
                 if self._transfers:
