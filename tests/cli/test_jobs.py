@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from tests.support.guides import blocks
+from tests.support.guides import check_transcripts
 from tests.support.terminal import Terminal
 
 
@@ -89,9 +89,7 @@ def test_mistakes_get_a_sentence(sh, command, words):
 
 def test_the_guide_shows_what_the_commands_print(new_pool, shell_on):
     sh = shell_on(new_pool().up("head"))
-    for _, block in blocks("commands.md"):
-        for command, said in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
-            assert sh(f"exec 2>&1; {command}").stdout == said
+    check_transcripts(sh, "commands.md")
     sh("roost wait 5", check=False)
     ended = sh("roost wait", check=False)
     assert (ended.returncode, ended.stdout.splitlines()[0]) == (1, "Batch 5: 0 of 2 jobs succeeded, 2 failed.")

@@ -8,7 +8,7 @@ import pytest
 import roost
 from roost.cli.why import read_id
 from roost.errors import InputError
-from tests.support.guides import blocks
+from tests.support.guides import check_transcripts
 
 
 def submit(sh, *lines, queue="queue", env=None):
@@ -212,7 +212,4 @@ def test_each_way_of_not_starting_has_its_own_cause(sh):
 
 
 def test_the_guide_shows_what_the_commands_print(new_pool, shell_on):
-    sh = shell_on(new_pool().up("head"))
-    for block in (text for language, text in blocks("why.md") if language == "console"):
-        for command, said in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
-            assert sh(command).stdout == said
+    check_transcripts(shell_on(new_pool().up("head")), "why.md")

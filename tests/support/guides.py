@@ -14,3 +14,12 @@ def blocks(guide, heading=None):
     found = re.findall(r"^```(\w*)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
     assert found, f"no examples in {guide}: {heading}"
     return found
+
+
+def check_transcripts(sh, guide):
+    """Type each command of the guide's `console` blocks, and expect what it shows."""
+    shown = "".join(text for language, text in blocks(guide) if language == "console")
+    exchanges = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", shown, re.MULTILINE)
+    assert exchanges, f"no transcript in {guide}"
+    for command, said in exchanges:
+        assert sh(f"exec 2>&1; {command}").stdout == said

@@ -10,6 +10,7 @@ from roost.client.connection import Connection
 from roost.condor.dag import picture
 from roost.condor.dag.flow import State
 from roost.home import Home
+from tests.support.guides import blocks
 
 HELD = "executable = /bin/true\nhold = true\nqueue\n"
 
@@ -21,8 +22,7 @@ def picture_of(sh, cluster):
 
 
 def test_the_guide(sh):
-    guide = (Path(__file__).parents[3] / "docs/guides/dags.md").read_text()
-    [example] = re.findall(r"(?s)```sh\n(.*?)```", guide)
+    [(_, example)] = blocks("dags.md")
     done = sh(f"set -e\n{example}")
     assert sh.read("report.out") == "6+4\n"
     assert done.stdout.endswith("6+4\n")
