@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from roost.core import actions, administration, leases
@@ -142,7 +144,7 @@ def test_removed_jobs_that_matched_nothing_are_forgotten(core):
         ({"RequestCpus": "many"}, "match", "RequestCpus is not a number"),
         ({"Chunks": expr("{[Count = 2]}"), "Placement": "scatter"}, "match", "too few or too small"),
         ({"RequestCpus": 2}, "resources", "short of free cores"),
-        ({"DeferralTime": 2 * 10**9}, "time", "may not start before 2033"),
+        ({"DeferralTime": 2 * 10**9}, "time", time.strftime("before %F %T %Z", time.localtime(2e9))),
         ({"ConcurrencyLimits": "db.main:3"}, "limit", "db.main may run 2 at once"),
     ],
 )

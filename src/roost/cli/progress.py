@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from roost.client.api.reports import HELD, IDLE, RUNNING, SUSPENDED
 from roost.client.connection import Connection
+from roost.client.statuses import HELD, IDLE, RUNNING, SUSPENDED
 from roost.condor.dag.family import IS_MANAGER, node_clusters
 from roost.condor.dag.flow import State
 from roost.condor.dag.picture import SHOW, Picture, picture_of

@@ -10,8 +10,8 @@ from collections import deque
 from statistics import fmean
 
 from roost.cli.progress import Tally
-from roost.client.api.reports import HELD, RUNNING
 from roost.client.connection import Connection
+from roost.client.statuses import HELD, RUNNING
 
 WINDOW_S = 60
 SHORTEST_WINDOW_S = 2

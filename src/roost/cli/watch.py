@@ -20,9 +20,9 @@ from roost.cli.screen import Screen, aligned, cell
 from roost.cli.time_left import Estimate, span
 from roost.client.api.jobs import Batch
 from roost.client.api.pool import numbers_of
-from roost.client.api.reports import HELD, IDLE, RUNNING
 from roost.client.api.session import Session
 from roost.client.connection import Connection
+from roost.client.statuses import HELD, IDLE, RUNNING
 from roost.condor.dag.family import IS_MANAGER
 from roost.errors import InputError, RefusedError
 

@@ -43,7 +43,7 @@ def some_of(names: Iterable[str], most: int = 3) -> str:
 
 
 def moment(at: float) -> str:
-    return f"{datetime.fromtimestamp(at):%Y-%m-%d %H:%M:%S}" if at < 2**37 else "a time that never comes"
+    return f"{datetime.fromtimestamp(at).astimezone():%F %T %Z}" if at < 2**37 else "a time that never comes"
 
 
 def span(seconds: float) -> str:

@@ -161,7 +161,9 @@ class Desk:
         result: Result = {}
         match request:
             case requests.Submit():
-                return await acting.submit(engine, caller, request)
+                result = await acting.submit(engine, caller, request)
+                await self._streams.copy_spooled(result["cluster"])
+                return result
             case requests.Retry():
                 return await retrying.retry(engine, caller, request)
             case requests.Info():
