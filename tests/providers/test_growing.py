@@ -95,6 +95,14 @@ def test_a_worker_takes_no_job_that_would_outlast_its_allocation(beside):
     sh(f"roost grow slurm --max-workers 1 --time 1h; condor_wait log {long}")
 
 
+def test_no_more_time_is_asked_for_than_the_partition_gives(beside):
+    sh = beside("slurm")
+    sh("scontrol create PartitionName=short Nodes=ALL MaxTime=90; touch go")
+    assert "for 90 minutes each" in sh("roost grow slurm --max-workers 1 --partition short").stdout
+    sh(f"condor_wait log {submit_waiters(sh, 1)}")
+    assert sh("squeue --noheader --format '%P %l'").stdout == "short 1:30:00\n"
+
+
 def test_a_wrong_partition_is_refused_at_once_and_a_needless_worker_withdrawn(beside):
     sh = beside("slurm")
     assert "no nodes in the partition" in sh("roost grow slurm --max-workers 1 --partition x", check=False).stderr

@@ -15,7 +15,7 @@ from roost.core.loans import FLOCK_WORKERS, MAX_WORKERS
 from roost.errors import InputError
 from roost.home import Home
 from roost.protocol.token import parse_token
-from roost.scheduling.reasons import counted
+from roost.scheduling.reasons import counted, span
 from roost.settings import check_name
 
 SLURM_TIME_S = 4 * 3600
@@ -44,7 +44,8 @@ def grow(arguments: Namespace) -> int:
             source = _source(arguments)
             answer = connection.call("grow", source=source)
             most = counted(arguments.max_workers, "worker")
-            print(f"While jobs wait, up to {most} will be borrowed from {source['name']}.")
+            each = f", for {span(answer['time_s'])} each" if answer["time_s"] else ""
+            print(f"While jobs wait, up to {most} will be borrowed from {source['name']}{each}.")
             if answer["address"].startswith(("127.", "[::1]", "localhost:")):
                 hint("The pool listens only on this machine. For others: roost up --listen 0.0.0.0:PORT")
     return 0

@@ -2,11 +2,10 @@
 
 import argparse
 import importlib
-import math
-from datetime import date
 from typing import Any, NamedTuple
 
 from roost import __version__
+from roost.cli.values import day, is_static, lifetime_s, line_count, named_weight, seconds, whole_number
 from roost.client.command import run
 
 
@@ -24,61 +23,6 @@ class Subcommand(NamedTuple):
     function: str  # "module:function" within this package. It takes the parsed arguments and gives the exit status.
     help: str
     options: tuple[Option, ...] = ()
-
-
-def whole_number(text: str) -> int:
-    if not (text.strip().isdecimal() and len(text) < 20 and int(text)):
-        raise argparse.ArgumentTypeError(f"expected a whole number above 0, with no unit, and got {text[:40]!r}")
-    return int(text)
-
-
-def line_count(text: str) -> int:
-    if not (text.strip().isdecimal() and len(text) < 10):
-        raise argparse.ArgumentTypeError(f"expected a number of lines, and got {text[:40]!r}")
-    return int(text)
-
-
-def lifetime_s(text: str) -> int | None:
-    word, units = text.strip().lower(), {"s": 1, "m": 60, "h": 3600, "d": 86400}
-    if word == "never":
-        return None
-    number, unit = word[:-1].strip(), word[-1:]
-    if not (unit in units and number.isdecimal() and len(number) < 7 and 0 < int(number) * units[unit] < 2**31):
-        raise argparse.ArgumentTypeError(f"expected a time such as 30m, 12h or 90d, or never, and got {text[:40]!r}")
-    return int(number) * units[unit]
-
-
-def seconds(text: str) -> float:
-    try:
-        if 0 <= float(text) < 2**31:
-            return float(text)
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"expected a number of seconds, and got {text[:40]!r}")
-
-
-def day(text: str) -> date:
-    try:
-        return date.fromisoformat(text.strip())
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"expected a date such as 2026-03-31, and got {text[:40]!r}") from None
-
-
-def named_weight(text: str) -> tuple[str, float]:
-    name, _, number = (part.strip() for part in text.rpartition("="))
-    try:
-        weight = float(number)
-    except ValueError:
-        weight = math.nan
-    if not (name and (weight == 0 or 1e-6 <= weight <= 1e6)):
-        raise argparse.ArgumentTypeError(f"expected a name and a weight, such as alice=2, and got {text[:40]!r}")
-    return name, weight
-
-
-def is_static(text: str) -> bool:
-    if text.lower() not in ("static", "dynamic"):
-        raise argparse.ArgumentTypeError(f"expected static or dynamic, and got {text[:40]!r}")
-    return text.lower() == "static"
 
 
 JSON = Option("--json", "print JSON, for programs", action="store_true")

@@ -48,12 +48,17 @@ class Lender(Struct, kw_only=True):
     terms: Terms
     foreign: bool = False  # Another pool, which shares no files with this one.
     room: list[Size] | None = None  # What each of its machines could give, once it has been asked.
+    longest_s: float | None = None  # For which it lends, likewise.
     models: dict[bool, Offer] = {}  # Its latest worker with GPUs, and its latest without.
     workers: int = 0
     awaited: list[str] = []  # For each worker that has yet to join, what the lender says of it.
     failures: int = 0  # In a row.
     trouble: str = ""  # The latest.
     retry_at: float = 0
+
+    @property
+    def time_s(self) -> float | None:
+        return min(filter(None, (self.terms.time_s, self.longest_s)), default=None)
 
 
 class Unfit(Struct, frozen=True):

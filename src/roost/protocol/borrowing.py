@@ -53,3 +53,4 @@ class Sight(Struct):
 
     room: list[Size]
     workers: dict[str, Standing]
+    longest_s: float | None = None  # For which it lends.

@@ -335,7 +335,7 @@ class Leave(Request):
 
 
 class Grow(Request):
-    """Borrow from a Slurm or Ray cluster, or change the terms. Gives its number of `machines`, and our `address`."""
+    """Borrow from a Slurm or Ray cluster, or change the terms. Gives `time_s`, for each worker, and our `address`."""
 
     source: Source
 

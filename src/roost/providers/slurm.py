@@ -44,7 +44,8 @@ class Slurm:
                 workers[name] = Standing("running")
             else:
                 workers[name].note = self._last_words(name) or f"its Slurm job ended as {state} ({reason})"
-        return Sight(self._room(), workers)
+        room, longest_s = self._room()
+        return Sight(room, workers, longest_s)
 
     def start(self, order: Order) -> None:
         size, source = order.size, self._source
@@ -72,25 +73,33 @@ class Slurm:
         with contextlib.suppress(OSError):
             (self._logs / name).unlink()
 
-    def _room(self) -> list[Size]:
-        """Whole nodes, busy or not: waiting for one is what Slurm's queue is for."""
+    def _room(self) -> tuple[list[Size], float | None]:
+        """Whole nodes, busy or not: waiting for one is what Slurm's queue is for. Also gives its time limit."""
         wanted = self._source.partition
-        listing = _run("sinfo", "--Node", "--noheader", "--format=%P|%N|%c|%m|%G", *([f"-p{wanted}"] if wanted else []))
-        nodes = {}
-        for partition, node, cpus, memory, gres in (it.split("|") for it in listing.splitlines() if it.count("|") == 4):
+        options = ["--Node", "--noheader", "--format=%P|%N|%c|%m|%G|%l", *([f"--partition={wanted}"] if wanted else [])]
+        rows = [line.split("|") for line in _run("sinfo", *options).splitlines() if line.count("|") == 5]
+        nodes, limits_s = {}, []
+        for partition, node, cpus, memory, gres, limit in rows:
             if wanted or partition.endswith("*"):
                 gpus = sum(map(int, re.findall(r"(?:^|,)gpu(?::[^:,(]+)?:(\d+)(?=[,(]|$)", gres)))
+                limits_s.append(_seconds(limit))
                 self._counts_memory = int(memory) > 1
                 nodes[node] = Size(int(cpus), int(memory) - OVERHEAD_MB if int(memory) > 1 else UNCOUNTED_MB, gpus)
         if not nodes:
             which = f"the partition {wanted}" if wanted else "a default partition"
             raise RoostError(f"Slurm has no nodes in {which}", fix="`sinfo` lists the partitions; give --partition")
-        return list(nodes.values())
+        return list(nodes.values()), min(filter(None, limits_s), default=None)
 
     def _last_words(self, name: str) -> str:
         with contextlib.suppress(OSError):
             return " ".join((self._logs / name).read_text(errors="replace")[-400:].split())
         return ""
+
+
+def _seconds(limit: str) -> int | None:
+    """[[DAYS-]HOURS:]MINUTES:SECONDS, or a word for none."""
+    match = re.fullmatch(r"(?:(?:(\d+)-)?(\d+):)?(\d+):(\d+)", limit)
+    return match and sum(int(it) * unit for it, unit in zip(match.groups("0"), (86400, 3600, 60, 1), strict=True))
 
 
 def _run(*command: str, script: str = "") -> str:

@@ -40,7 +40,7 @@ def need_of(pool: Pool, lender: Lender, job: Job) -> Size | str:
     ad, terms = JobAd(job), lender.terms
     if ad.integer("JobUniverse") in matching.SLOTLESS_UNIVERSES:
         return "it runs where it was submitted"
-    left_s = terms.time_s and terms.time_s - OVERHEAD_S
+    left_s = lender.time_s and lender.time_s - OVERHEAD_S
     if unfit := loans.objection(ad, verdicts.time_limit_s(ad), foreign=lender.foreign, left_s=left_s):
         return unfit.why
     chunk = matching.chunks_of(ad)[0]

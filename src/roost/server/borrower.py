@@ -74,9 +74,16 @@ class Borrower:
         self._look_at = self._look_gap_s = self._failed_at = 0.0
         self._was_seen: object = None
         self._provider = ProviderProcess(record.source)
-        self.change(record.source)
+        self._adopt(record.source)
 
     def change(self, source: Source) -> None:
+        """Workers that were asked for on the old terms are withdrawn, unless they have begun."""
+        for name, loan in self.record.loans.items() if source != self.record.source else ():
+            loan.returning |= not self._node(name)
+        self.record.closing = False
+        self._adopt(source)
+
+    def _adopt(self, source: Source) -> None:
         self.record.source = source
         self.lender = Lender(name=source.name, terms=source.terms, foreign=source.provider == "flock")
         self._stale, self._provider = self._provider, ProviderProcess(source)
@@ -173,7 +180,7 @@ class Borrower:
         self._look_gap_s = min(1.5 * self._look_gap_s + 0.5, LONGEST_LOOK_S)
         self._look_at = now + self._look_gap_s
         sight = await self._provider.look(list(loans))
-        self.lender.room = sight.room
+        self.lender.room, self.lender.longest_s = sight.room, sight.longest_s
         for name, watch in self.watches.items():
             watch.standing = sight.workers.get(name) or Standing("ended", "it is no longer there")
             if watch.standing.state == "running":
@@ -189,7 +196,7 @@ class Borrower:
         self.save()
         log.info("asking for %s, with %d cores", name, size.cpus)
         patience_s = max(site.lease_s, site.down_after_s) + PARTING_S
-        token, time_s = self._door.token(secret), lender.terms.time_s
+        token, time_s = self._door.token(secret), lender.time_s
         try:
             await self._provider.start(
                 Order(name=name, token=token, size=size, foreign=lender.foreign, time_s=time_s, patience_s=patience_s)

@@ -83,13 +83,14 @@ class Borrowing:
             raise RefusedError("invalid", "a personal pool borrows as its owner", fix="leave out --user")
         provider = ProviderProcess(source)
         try:
-            room = (await provider.look([])).room
+            sight = await provider.look([])
         except RoostError as error:
             raise RefusedError("invalid", error.cause, fix=error.fix) from None
         finally:
             provider.close()
-        self.add(source).lender.room = room
-        return {"machines": len(room), "address": self.door.address}
+        lender = self.add(source).lender
+        lender.room, lender.longest_s = sight.room, sight.longest_s
+        return {"time_s": lender.time_s, "address": self.door.address}
 
     def add(self, source: Source) -> Borrower:
         """Or change the terms of one that is there."""
@@ -103,7 +104,6 @@ class Borrowing:
             if whence[0] != whence[1]:
                 cause = f"the pool borrows from another {source.name} already"
                 raise RefusedError("exists", cause, fix="choose another with --name, or end that one first")
-            borrower.record.closing = False
             borrower.change(source)
         borrower.save()
         return borrower

@@ -276,6 +276,7 @@ class Desk:
             "trouble": f"the disk under {self._engine.store.path} {trouble}" if trouble else None,
             "listening": self.door is not None,
             "failover": self._engine.failover(),
+            "borrows": bool(pool.lenders),
             "user": caller.user,
             "node": caller.node,
             "manager": rights.is_manager(pool, caller),
