@@ -49,6 +49,7 @@ class Server:
     def __init__(self, home: Home, settings: Settings, turn: "Turn | None") -> None:
         self._home, self._settings, self._turn = home, settings, turn
         self._shared = _is_shared(home)
+        gc.disable()  # Until `run`. Looking for garbage among a long queue would more than double the time to load it.
         self._store = Store(turn.database if turn else store_path(home, settings), _site(settings, self._shared))
         self._head = (self._store.vault.get(HEAD) or b"").decode()
         self._store.pool.site = _site(settings, self._shared, self._head)
@@ -79,6 +80,7 @@ class Server:
         engine.logs.address = desk.address
         gc.freeze()
         gc.set_threshold(20_000, 20, 100)
+        gc.enable()
         async with asyncio.TaskGroup() as group:
             duties = [group.create_task(patrol(engine)), group.create_task(engine.keep_time())]
             duties += map(group.create_task, (*desk.duties(), self._take_local_callers()))
