@@ -34,6 +34,7 @@ class Home:
         self.run = f"{path}/run"
         self.supervisor_lock = f"{self.run}/supervisor.lock"  # Held for as long as the supervisor lives.
         self.failure = f"{self.run}/failure"  # Why the supervisor gave up.
+        self.store_trouble = f"{self.run}/store-trouble"  # Why its server cannot use PostgreSQL.
         self.leader_socket = f"{self.run}/leader"  # Where the relay hands callers over, while this server leads.
         self.public = f"{path}/public"  # What commands need.
         self.socket = f"{self.public}/socket"

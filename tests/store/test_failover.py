@@ -224,3 +224,11 @@ def test_an_ordinary_user_can_have_a_standby(url, lab):
     assert "standing by" in spare(f"roost up --store '{url}'").stdout
     head("roost down")
     assert spare.run_script("id -un") == "alice"
+
+
+@pytest.mark.heavy
+def test_a_standby_that_is_shut_out_of_the_database_says_so_and_works_on_as_a_node(site):
+    wrong = site.spare(f"roost up --store '{site.url.replace(support.PASSWORD, 'wrong')}'", check=False)
+    assert wrong.returncode == 1 and "password authentication failed" in wrong.stderr
+    site.finish("spare", site.start_long_job("spare"))
+    assert "standing by" in site.spare(f"roost up --store '{site.url}'").stdout

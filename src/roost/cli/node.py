@@ -94,7 +94,7 @@ def start(home: Home) -> None:
 
 def _launch(home: Home) -> None:
     if not is_supervised(home):
-        _remove(home.failure, home.trouble)
+        _remove(home.failure, home.trouble, home.store_trouble)
         with open(home.supervisor_lock, "wb") as lock, open(f"{home.logs}/supervisor.log", "ab") as log:
             fcntl.flock(lock, fcntl.LOCK_EX)
             subprocess.Popen(
@@ -123,9 +123,16 @@ def await_ready(home: Home) -> dict[str, Any]:
     reach_s = REACH_S + TAKEOVER_S * home.may_fail_over
     answer: dict[str, Any] = {}
 
+    def give_up_over(path: str) -> None:
+        if time.monotonic() - began > reach_s and (trouble := error_left(path)):
+            trouble.fix += "\nthis node keeps trying, until `roost down`"
+            raise trouble from None
+
     def ready() -> bool:
         if not is_supervised(home):
             raise why_stopped(home)
+        if home.may_fail_over:
+            give_up_over(home.store_trouble)
         try:
             with Connection(home, start=False, patience_s=0, silence_s=REACH_S) as connection:
                 answer.update(connection.call("nodes"))
@@ -134,9 +141,7 @@ def await_ready(home: Home) -> dict[str, Any]:
                 raise
             raise RoostError(error.cause, fix="after an upgrade, run `roost restart` on every node") from None
         except RoostError:
-            if time.monotonic() - began > reach_s and (trouble := error_left(home.trouble)):
-                trouble.fix += "\nthis node keeps trying, until `roost down`"
-                raise trouble from None
+            give_up_over(home.trouble)
             return False
         row, worker = own_row(answer, name), Process.find(home, "worker")
         is_up = bool(row and worker and row["state"] == "up" and row["pid"] == worker.pid)

@@ -46,7 +46,8 @@ def up(arguments: Namespace) -> int:
         try:
             nodes = settle(home, flags)
         except RoostError as error:
-            if not (arguments.foreground and is_supervised(home) and os.path.exists(home.trouble)):
+            keeps_trying = is_supervised(home) and any(map(os.path.exists, (home.trouble, home.store_trouble)))
+            if not (arguments.foreground and keeps_trying):
                 raise
             warn(error.cause)  # After a power cut the server may be the last to boot, and a service must outwait it.
             nodes = None
@@ -158,7 +159,7 @@ def _check_may_start_afresh(home: Home, old: Settings) -> None:
     if any(node.await_ready(home)["counts"].values()):
         raise InputError(
             f"the name and the store of {old.name} cannot change while jobs are in its queue",
-            fix="wait for them, or remove them with `condor_rm -all`",
+            fix="wait for them, or remove them with `condor_rm -all`; `roost store copy` takes them to another store",
         )
 
 

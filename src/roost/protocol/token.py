@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from roost.errors import InputError, RoostError
-from roost.home import Home
+from roost.home import Home, write_atomically
 from roost.settings import split_address
 
 FORMAT = 1
@@ -59,11 +59,23 @@ def parse_token(text: str) -> Token:
 
 
 def load_membership(home: Home) -> Membership:
-    with open(path := home.seat if home.may_fail_over else home.membership, "rb") as file:
+    with open(path := _membership_file(home), "rb") as file:
         try:
             return msgspec.json.decode(file.read(), type=Membership)
         except ValueError:
             raise RoostError("the file is damaged", where=path, fix="delete it, and join again") from None
+
+
+def remember_servers(home: Home, credential: str, servers: list[str], epoch: int) -> None:
+    """Unless the home has gone to another pool meanwhile. A server's file has more in it, which stays."""
+    with open(path := _membership_file(home), "rb") as file:
+        held = msgspec.json.decode(file.read())
+    if held["credential"] == credential and (changed := held | {"servers": servers, "epoch": epoch}) != held:
+        write_atomically(path, msgspec.json.encode(changed))
+
+
+def _membership_file(home: Home) -> str:
+    return home.seat if home.may_fail_over else home.membership
 
 
 def _checksum(body: bytes) -> bytes:

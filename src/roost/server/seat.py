@@ -34,5 +34,8 @@ def load_seat(home: Home) -> Seat | None:
 
 
 def save_seat(home: Home, seat: Seat) -> None:
-    if seat != load_seat(home):
+    """What the relay has noted there of the same pool's servers stays."""
+    if (held := load_seat(home)) and held.key == seat.key:
+        seat = msgspec.structs.replace(seat, servers=held.servers, epoch=held.epoch)
+    if seat != held:
         write_atomically(home.seat, msgspec.json.encode(seat))

@@ -15,7 +15,7 @@ from typing import NamedTuple, TypeVar
 from aiohttp import web
 
 from roost.errors import RefusedError, RoostError
-from roost.home import Home, this_machine
+from roost.home import Home, leave_error, this_machine
 from roost.protocol import dial
 from roost.protocol.listening import listen_tcp
 from roost.server import door, door_key
@@ -26,7 +26,7 @@ from roost.server.term import TROUBLE, Term, addresses_of, digest, now_s, rules_
 from roost.settings import Settings, split_address
 from roost.store.address import shown
 from roost.store.lease import LEASE_S, Candidate, Lease, Standing
-from roost.store.postgres import DatabaseError, Postgres
+from roost.store.postgres import MEND, DatabaseError, Postgres
 from roost.store.vault import DOOR_KEY, DOOR_PORT, HEAD, Vault
 
 T = TypeVar("T")
@@ -97,6 +97,7 @@ class Standby:
         asked_at = now_s()
         if (epoch := await self._ask(lease.take, self._name, standing.epoch)) is None:
             return None
+        self._note("")
         log.info("leading, with the epoch %d", epoch)
         standing.epoch, standing.holder = epoch, self._name
         term = Term(self._url, lease, standing, rules_of(self._settings), asked_at, LEASE_S)
@@ -175,6 +176,11 @@ class Standby:
         if self._said != (said := trouble or "standing by"):
             self._said = said
             log.info("%s", said)
+            with contextlib.suppress(OSError):
+                if trouble:
+                    leave_error(self._home.store_trouble, RoostError(trouble, fix=MEND))
+                else:
+                    os.unlink(self._home.store_trouble)
 
     async def _answer(self, request: web.BaseRequest) -> web.StreamResponse:
         assert self._seat

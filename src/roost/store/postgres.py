@@ -26,6 +26,7 @@ from roost.store.database import Rows
 Connection = psycopg.Connection[Any]
 
 SCHEMA = "roost"
+MEND = "see that PostgreSQL runs there, has room, and lets this user in to a database that it owns"
 
 # The URL may say otherwise. Without these, a cut cable would go unnoticed for a quarter of an hour.
 _PATIENCE = {"connect_timeout": 4, "tcp_user_timeout": 10_000, "keepalives_idle": 5, "keepalives_interval": 2}
@@ -77,7 +78,7 @@ def failure(url: str, error: psycopg.Error) -> DatabaseError:
     said = (error.diag.message_primary or str(error)).strip().partition("\n")[0]
     return DatabaseError(
         f"cannot use the database {shown(url)}: {' '.join(said.removeprefix('connection failed:').split())}",
-        fix="see that PostgreSQL runs there, has room, and lets this user in to a database that it owns",
+        fix=MEND,
     )
 
 

@@ -19,16 +19,15 @@ import time
 from collections.abc import Awaitable
 from typing import Any
 
-import msgspec
 import uvloop
 
 from roost.errors import RefusedError, RoostError
-from roost.home import Home, leave_error, listen_unix, write_atomically
+from roost.home import Home, leave_error, listen_unix
 from roost.protocol.dial import Dialler
 from roost.protocol.handover import Handover
 from roost.protocol.login import login_of
 from roost.protocol.title import set_title
-from roost.protocol.token import load_membership
+from roost.protocol.token import load_membership, remember_servers
 from roost.protocol.tunnel import carry, hang_up
 
 WATCH_AGAIN_S = 0.2
@@ -104,20 +103,19 @@ class Relay:
             await asyncio.sleep(WATCH_AGAIN_S)
 
     def _on_news(self) -> None:
-        dialler, home = self._dialler, self._home
+        dialler = self._dialler
         self._news.set()
         for task in [task for task, epoch in self._epochs.items() if epoch != dialler.epoch]:
             del self._epochs[task]
             task.cancel()
-        with contextlib.suppress(OSError, RoostError):
+        with contextlib.suppress(OSError, ValueError):
+            remember_servers(self._home, self._membership.credential, dialler.servers, dialler.epoch)
             print(time.strftime("%F %T"), f"{dialler.leader or 'one server'} leads, epoch {dialler.epoch}", flush=True)
-            if home.joined and (held := load_membership(home)).credential == self._membership.credential:
-                held.servers, held.epoch = dialler.servers, dialler.epoch
-                write_atomically(home.membership, msgspec.json.encode(held))
 
     def _on_failure(self, error: RoostError) -> None:
         with contextlib.suppress(OSError, RoostError):
-            if self._home.may_fail_over and load_membership(self._home) != self._membership:
+            seat, ours = load_membership(self._home), self._membership
+            if self._home.may_fail_over and (seat.addresses, seat.credential) != (ours.addresses, ours.credential):
                 os._exit(0)  # Our server has another address or store now, and the next relay will know it.
         self._report(error)
         if isinstance(error, RefusedError) and error.code == "revoked":
