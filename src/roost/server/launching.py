@@ -38,6 +38,7 @@ Addressed = tuple[str, link.Start | link.Deliver]
 _RANK_MARK = "#pArAlLeLnOdE#"
 _FROM_SLOT = re.compile(r"\$\$\((?:\[(.*?)\]|([A-Za-z_][\w.]*)(?::([^)]*))?)\)")
 _NULL = ("", "/dev/null")
+_SWEPT = ("args", "arguments", "out", "err")  # What most sweeps vary, and `_Task.launch_like` works out anew.
 _FACTS = frozenset(get_args(Fact))
 _CACHED = 1024
 _ASIDE = ThreadPoolExecutor(1)
@@ -58,7 +59,8 @@ class _Shared:
         left_out = {name.lower() for name in self.own}
         self.job_ad = _job_lines(item for item in ad.items() if item[0].lower() not in left_out)
         self.alike = not ad.varies(name.lower() for name in ad.described())
-        self.launches: dict[object, Launch] = {}  # By lane, if the jobs are alike.
+        self.is_sweep = not ad.varies(name for name in map(str.lower, ad.described()) if name not in _SWEPT)
+        self.launches: dict[object, Launch] = {}  # By lane, for a sweep.
 
 
 class Launcher:
@@ -107,6 +109,8 @@ class Launcher:
         fresh = not (job.edits or job.starts or job.hold_counts) and job.layer.part.count > 1
         shared = (self._shared.get(job.layer) or self._shared.setdefault(job.layer, _Shared(job))) if fresh else None
         launch = shared.launches.get(lane) if shared else None
+        if launch and shared and not shared.alike:
+            launch = _Task(self._pool, job, rank).launch_like(launch)
         if launch is None:
             task = _Task(self._pool, job, rank)
             launch = task.launch()
@@ -114,7 +118,7 @@ class Launcher:
                 launch.machine_ad = self._machine_ads.get(lane) or _remember(
                     self._machine_ads, lane, _lines(task.slot.items())
                 )
-            if shared and shared.alike and not task.has_blanks and len(attempt.shares) == 1:
+            if shared and shared.is_sweep and not task.has_blanks and len(attempt.shares) == 1:
                 _remember(shared.launches, lane, launch)
         if "job_ad_file" not in launch.facts.values():
             return launch
@@ -215,9 +219,17 @@ class _Task:
         launch.fault = self._unfilled and f"Cannot expand $$ expression ({self._unfilled})."
         return launch
 
+    def launch_like(self, other: Launch) -> Launch | None:
+        """From that of another job of the sweep in this lane, unless the differences reach further."""
+        arguments, stdout, stderr = self._arguments(), self._stream("Out"), self._stream("Err")
+        if self.has_blanks or self._image or (stdout.via, stderr.via) != (other.stdout.via, other.stderr.via):
+            return None
+        outputs = other.outputs and replace(other.outputs, stdout=_sent(stdout), stderr=_sent(stderr))
+        return replace(other, arguments=arguments, stdout=stdout, stderr=stderr, outputs=outputs)
+
     def outputs(self) -> Outputs:
         ad = self.ad
-        stdout, stderr = (None if it.via == "direct" else it.path for it in (self._stream("Out"), self._stream("Err")))
+        stdout, stderr = _sent(self._stream("Out")), _sent(self._stream("Err"))
         outputs = Outputs(self.folder, stdout, stderr, umask=ad.integer("OutputUmask"))
         if self.transfers:
             outputs.paths, outputs.preserve_paths = self._list("TransferOutput"), ad.flag("PreserveRelativePaths")
@@ -316,6 +328,10 @@ class _Task:
         if default is None:
             self._unfilled = name or f"[{source}]"
         return blank[0] if default is None else default
+
+
+def _sent(stream: Stream) -> str | None:
+    return None if stream.via == "direct" else stream.path
 
 
 def _signal_number(value: Value) -> int:
