@@ -10,6 +10,7 @@ import os
 import pwd
 import shlex
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TYPE_CHECKING
 
 from roost.client.installation import commands_folder
@@ -258,9 +259,9 @@ def spawn(
     variables: dict[str, str],
     streams: tuple[int, int, int],
     nice: int,
-    terminal: str = "",
+    terminal: bool = False,
 ) -> int:
-    """Start a process in the current folder and in a process group of its own, or a session on `terminal`."""
+    """Start a process in the current folder and in a process group of its own, or a session on its `terminal`."""
     if nice:
         # Priority belongs to a thread and is inherited, and only root can regain it: spend a thread.
         with ThreadPoolExecutor(1, initializer=os.nice, initargs=(max(nice, 0),)) as thread:
@@ -268,13 +269,22 @@ def spawn(
     dup2 = os.POSIX_SPAWN_DUP2
     actions = ((dup2, streams[0], 0), (dup2, streams[1], 1), (dup2, streams[2], 2))
     try:
-        if terminal:  # The first that a session's leader opens becomes its controlling terminal.
-            opening = ((os.POSIX_SPAWN_OPEN, 0, terminal, os.O_RDWR, 0), *actions)
-            return os.posix_spawn(program, argv, variables, file_actions=opening, setsid=True)
+        if terminal:
+            return _spawn_on_terminal(program, argv, variables, streams[0])
         return os.posix_spawn(program, argv, variables, file_actions=actions, setpgroup=0)
     except OSError as error:
         step: Step = "node" if error.errno in (errno.EAGAIN, errno.ENOMEM) else "execute"
         raise failure(step, f"execute '{program}'", error, _diagnose(program, error.errno)) from None
+
+
+def _spawn_on_terminal(program: str, argv: list[str], variables: dict[str, str], terminal: int) -> int:
+    """In the Pythons that conda builds, `posix_spawn` cannot start a session."""
+    import subprocess  # Few keepers see a terminal.
+
+    log_in = partial(os.login_tty, 0)
+    process = subprocess.Popen(argv, executable=program, env=variables, stdin=terminal, preexec_fn=log_in)  # noqa: PLW1509
+    process.returncode = 0  # The keeper reaps it, so `subprocess` must not.
+    return process.pid
 
 
 def _diagnose(program: str, number: int | None) -> str:

@@ -41,7 +41,7 @@ def start_shell(programs: Programs, task: Task, wish: Run, streams: list[int]) -
         else:
             typed = mend_path + "\n"
         name = "-" + name
-    terminal = os.ttyname(streams[0]) if wish.terminal else ""
+    terminal = bool(wish.terminal)
     stdin, stdout, stderr = streams * 3 if terminal else streams
     try:
         enter(programs.directory(launch))
