@@ -13,6 +13,7 @@ from roost.cli.processes import Process, members
 from roost.home import Home
 from tests.faults.lab import until
 from tests.faults.records import FOR_EVER, Records
+from tests.support import borrowing
 from tests.support import postgres as support
 from tests.support.failover import Load, roles
 
@@ -232,3 +233,18 @@ def test_a_standby_that_is_shut_out_of_the_database_says_so_and_works_on_as_a_no
     assert wrong.returncode == 1 and "password authentication failed" in wrong.stderr
     site.finish("spare", site.start_long_job("spare"))
     assert "standing by" in site.spare(f"roost up --store '{site.url}'").stdout
+
+
+@pytest.mark.heavy
+def test_a_job_that_has_flocked_to_another_pool_outlives_a_takeover(url, new_pool, shell_on):
+    host = new_pool().up("host", *LISTEN)
+    pool = new_pool().up("head", "--store", url, "--no-worker", *LISTEN).up("spare", "--store", url, "--no-worker")
+    sh = shell_on(pool, "spare")
+    sh("roost flock -", stdin=host.roost(None, "invite", "--flock").stdout)
+    cluster = borrowing.submit_waiters(sh, 1)
+    until(lambda: borrowing.starts(sh), "the job to start abroad")
+    assert "borrowed machines are not probed" in sh("roost doctor").stdout
+    pool.roost("head", "down")
+    sh(f"touch go; roost wait {cluster}")
+    assert borrowing.starts(sh) == [f"{cluster}.0"]
+    sh(f"roost wait {borrowing.submit_waiters(sh, 3)}")

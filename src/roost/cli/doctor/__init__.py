@@ -45,6 +45,8 @@ def _examine(home: Home, timeout_s: float) -> Iterator[Finding]:
             yield from_error("server", error)
             yield from head.without_server(home)
             return
+        # Borrowed machines come and go, and are their lender's to mend.
+        pool["rows"] = [it for it in pool["rows"] if "BorrowedFrom" not in it["attributes"]]
         try:
             yield from head.server(connection, pool)
             yield from head.store(connection, pool)

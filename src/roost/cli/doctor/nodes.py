@@ -19,7 +19,7 @@ def up(pool: Json) -> list[Json]:
 def states(pool: Json) -> Iterator[Finding]:
     found = ((node["name"], finding) for node in pool["rows"] for finding in _state(node))
     yield from by_node(found, Finding("nodes", "ok", f"{len(up(pool)):,} of {counted(len(pool['rows']), 'node')} up"))
-    if not any(node["slots"] for node in pool["rows"]):
+    if not (pool["borrows"] or any(node["slots"] for node in pool["rows"])):
         fix = "add one with `roost invite` and `roost join`, or run `roost up --forget no-worker`"
         yield Finding("nodes", "problem", "no node runs jobs", fix)
 

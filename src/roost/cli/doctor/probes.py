@@ -47,7 +47,8 @@ class Outcome(NamedTuple):
 def probe(connection: Connection, pool: dict[str, Any], timeout_s: float) -> Iterator[Finding]:
     usable = (it for it in up(pool) if it["slots"] and not (it["paused"] or it["rules"].get("offline")))
     if not (names := [it["name"] for it in usable]) or pool["trouble"]:
-        yield Finding("probe", "skipped", "no node can take a job now", "put the above right first")
+        fix = "borrowed machines are not probed" if pool["borrows"] else "put the above right first"
+        yield Finding("probe", "skipped", "no node can take a job now", fix)
         return
     try:
         with contextlib.ExitStack() as stack:
