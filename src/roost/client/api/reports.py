@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+from roost.client.statuses import HELD, IDLE, RUNNING, SUSPENDED
 from roost.core.words import split_words
 from roost.errors import RoostError
 
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
 
 State = Literal["waiting", "running", "held", "suspended", "succeeded", "failed", "removed"]
 
-IDLE, RUNNING, REMOVED, COMPLETED, HELD, SUSPENDED = 1, 2, 3, 4, 5, 7
 # What the server is asked for, to make a Status.
 COLUMNS = [
     "JobStatus", "CompletionDate", "EndCause", "ExitCode", "ExitSignal", "FailedDependency =!= undefined",
