@@ -124,6 +124,8 @@ def test_a_dag_has_its_nodes_links_and_states(site, sh):
     sh.until(lambda: site.request(f"/api/v1/jobs/{dag}/dag").json.get("nodes") == wanted, "the second node")
     assert site.get(f"jobs/{dag}/dag")["links"] == [[[0], [1]], [[1], [2]]]
     assert site.ids("batches")[0] == dag
+    assert {it["dag"] for it in site.get("batches", dag=dag)["batches"]} == {dag}
+    assert site.get(f"jobs/{int(dag) + 1}")["dag"] == dag
     assert site.ids("jobs", dag=dag, dag_node="a", state="succeeded") == [f"{int(dag) + 1}.0"]
 
 
