@@ -109,3 +109,14 @@ def test_a_standby_takes_a_backup_and_it_is_restored_to_an_empty_database(postgr
     assert spare.read("out") == "hello\n"
     assert spare("qsub -h", stdin="true").stdout == "1000000.head\n"
     assert "standing by" in head("roost up").stdout
+
+
+@pytest.mark.heavy
+def test_both_servers_of_an_empty_pool_can_join_another(url, new_pool):
+    other = new_pool().up("other", "--listen", "127.0.0.1:0")
+    pool = new_pool().up("head", "--store", url).up("spare", "--store", url)
+    for node in pool.nodes:
+        pool.roost(node, "join", other.roost(None, "invite").stdout.strip())
+    assert [(it["name"], it["state"]) for it in pool.status()["workers"]] == [
+        (name, "up") for name in ("head", "other", "spare")
+    ]

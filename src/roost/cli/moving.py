@@ -26,7 +26,8 @@ def check_may_move(home: Home, token: Token, *, now: bool) -> None:
             raise InputError(
                 "the token is of this home's own pool", fix="use it on another machine, or in another home"
             )
-    joined = (it for it in nodes["rows"] if it["name"] != nodes["node"] and "BorrowedFrom" not in it["attributes"])
+    servers = [it["name"] for it in nodes["failover"]["servers"]] if nodes["failover"] else [nodes["node"]]
+    joined = (it for it in nodes["rows"] if it["name"] not in servers and "BorrowedFrom" not in it["attributes"])
     if others := [it["name"] for it in joined if it["state"] == "up"]:
         cause = f"this home runs the server of a pool that is in use by {some_of(others, 10)}"
         raise InputError(cause, fix="run the same `roost join` there first, and here last")
