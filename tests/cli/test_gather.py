@@ -48,6 +48,7 @@ def test_a_joined_node_does_not_silently_drop_the_servers_settings(gathered):
         ("name = 'a b'", "cannot be a node's name"),
         ("listen = 'host'", "HOST:PORT"),
         ("store = 'mysql://me:pw@db/x'", "only SQLite"),
+        ("flock_to = ['head..lab']", "HOST or HOST:PORT"),
         ("execute = 'scratch'", "not an absolute path"),
         ("[attributes]\nStart = '1 +'", "Start is not a ClassAd expression"),
         ("[[slots]]\ncuont = 2", "unknown field cuont"),

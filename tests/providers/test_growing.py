@@ -81,6 +81,20 @@ def test_failures_to_start_back_off_and_are_explained(beside, provider):
     sh(f"touch go; roost grow {provider} --max-workers 1; condor_wait log {cluster}")
 
 
+def test_a_worker_whose_first_process_is_killed_leaves_nothing_running(beside):
+    sh = beside("slurm")
+    sh("roost grow slurm --max-workers 1")
+    submit_waiters(sh, 1)
+    sh.until(lambda: starts(sh), "the job to start")
+    worker = psutil.Process(json.loads(sh("roost status --json").stdout)["workers"][0]["pid"])
+    home, first = worker.environ()["ROOST_HOME"], worker.parent().parent()
+    assert "roost.cli.borrowed" in first.cmdline()
+    family = first.children(recursive=True)
+    first.kill()
+    sh.until(lambda: len(starts(sh)) == 2, "the job to start again")
+    sh.until(lambda: not (psutil.wait_procs(family, 0)[1] or os.path.exists(home)), "the first worker to go")
+
+
 def test_a_worker_takes_no_job_that_would_outlast_its_allocation(beside):
     sh = beside("slurm")
     sh("roost grow slurm --max-workers 1 --time 1h --sbatch=--time=5")  # Slurm gives less than the pool expects.
@@ -90,7 +104,7 @@ def test_a_worker_takes_no_job_that_would_outlast_its_allocation(beside):
     long, endless = (submit_waiters(sh, 1, f"allowed_execute_duration = {it}") for it in (400, 7200))
     sh(f"condor_wait log {brief}")
     assert "the allocation would end before its time limit" in " ".join(sh(f"roost why {endless}").stdout.split())
-    sh.until(lambda: lenders(sh)[0]["failures"], "a fresh worker to prove of no use either")
+    sh.until(lambda: "did not suit it" in " ".join(sh(f"roost why {long}").stdout.split()), "a fresh worker's no")
     assert starts(sh) == [f"{brief}.0"]
     sh(f"roost grow slurm --max-workers 1 --time 1h; condor_wait log {long}")
 

@@ -23,7 +23,7 @@ def lender(core=None, room=(BIG,), foreign=False, **terms):
 
 
 def orders(core, made):
-    return growth.plan(made, growth.demand(core.scheduler, made), {}).orders
+    return growth.plan(made, growth.demand(core.scheduler, made, core.now), {}).orders
 
 
 def borrowed(core, ends_at=None, foreign=False):
@@ -53,7 +53,8 @@ def test_only_jobs_that_cannot_start_are_borrowed_for_and_only_once(core):
     asked = orders(core, made)
     assert (sum(it.cpus for it in asked), sum(it.gpus for it in asked), len(asked)) == (12, 2, 2)
     awaited = {f"w{number}": size for number, size in enumerate([*asked, BIG])}
-    assert growth.plan(made, growth.demand(core.scheduler, made), awaited) == growth.Plan([], ["w2"], unserved=False)
+    wanted = growth.demand(core.scheduler, made, core.now)
+    assert growth.plan(made, wanted, awaited) == growth.Plan([], ["w2"], unserved=False)
 
 
 def test_a_limit_on_running_jobs_limits_what_is_borrowed(core):
@@ -68,6 +69,24 @@ def test_requirements_are_judged_by_the_latest_worker(core):
     assert not orders(core, made) and core.why(cluster)[0] == "match"
     made.models[False] = offer(HasFoo=True)
     assert orders(core, made)
+
+
+def test_a_worker_is_as_large_as_the_requirements_want(core):
+    made = lender(core)
+    made.models[False] = offer()
+    core.run(RequestMemory=100, Requirements=expr("TARGET.Memory >= 5000"))
+    assert orders(core, made) == [Size(1, 8192)]
+
+
+def test_a_job_that_a_fresh_worker_did_not_take_gets_no_other_for_a_time_and_delays_nobody(core):
+    made, picky = lender(core), core.run(Requirements=expr("TARGET.HasFoo"))
+    borrowed(core)
+    growth.note_spurned(core.scheduler, made, core.pool.nodes["far-1"], core.now)
+    assert "did not suit it" in next(growth.prospects(core.pool, core.job(picky), core.now))
+    core.run(RequestCpus=5)
+    assert [it.cpus for it in orders(core, made)] == [5]
+    core.pass_time(growth.FIRST_SPURN_S)
+    assert [it.cpus for it in orders(core, made)] == [6]
 
 
 @pytest.mark.parametrize(
@@ -102,3 +121,24 @@ def test_a_queue_that_yields_is_preempted_where_no_other_is(core):
     low, guest = core.run(JobQueue="low"), core.run(JobQueue="flock")
     core.run(2)
     assert core.job(guest).attempt.stopping and not core.job(low).attempt.stopping
+
+
+def guests_on(core, machines):
+    rules = {"enabled": True, "started": True, "priority": -1, "yields": True}
+    administration.configure_queue(core.step, "create", "flock", rules)
+    for number in range(2, machines + 1):
+        core.connect(f"n{number}")
+    guests = core.run(2 * machines, JobQueue="flock")
+    return lambda: sum(core.job(guests, it).attempt.stopping is not None for it in range(2 * machines))
+
+
+def test_a_burst_evicts_at_once_as_many_guests_as_it_needs(core):
+    evicted = guests_on(core, 4)
+    core.run(5)
+    assert evicted() == 5
+
+
+def test_a_drained_node_evicts_its_guests(core):
+    evicted = guests_on(core, 2)
+    administration.configure_node(core.step, "change", "n2", {"offline": True})
+    assert evicted() == 2

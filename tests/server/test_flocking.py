@@ -72,8 +72,9 @@ def test_only_an_invitation_to_flock_will_do_and_only_once(home, host, new_pool,
     stray.nodes.append("stray")
     assert "roost flock" in refusal(shell_on(stray), "roost join - --name stray", token)
     home("roost flock -", stdin=token)
-    home("roost flock host --max-workers 3")
-    assert lenders(home, "flock")[0]["max_workers"] == 3
+    home("roost flock host --max-workers 3; roost flock host --cpus 1")
+    assert [(it["max_workers"], it["cpus"]) for it in lenders(home, "flock")] == [(3, 1)]
+    host("qmgr -c 'set queue flock max_running = 4'")
     home("roost flock --end host")
     assert guests(host) == []
     assert "has been used" in refusal(home, "roost flock -", token)
@@ -108,6 +109,43 @@ def test_no_job_is_lost_when_the_arrangement_ends(pools, home, host, ending):
         home.until(lambda: "Borrowing from host has failed" in home(f"roost why {cluster}.0").stdout, "the reason")
     home(f"touch go; roost up --forget no-worker; condor_wait log {cluster}")
     assert home(f"condor_history {cluster} -af ExitCode NumJobStarts").stdout.split() == ["0", "2"] * 2
+
+
+@pytest.mark.heavy
+def test_pbs_jobs_stage_into_folders_of_their_own_within_the_hosts_time_limit(home, host):
+    host("qmgr -c 'set server resources_default.walltime = 00:10:00'")
+    flock(home, host)
+    for it in "ab":
+        home.write(f"in.{it}", it)
+        script = f"echo >> {home.folder}/starts; until [ -e {home.folder}/go ]; do sleep 0.1; done; cp ~/in out"
+        home(f"qsub -W stagein=in@home:$PWD/in.{it} -W stageout=out@home:$PWD/out.{it}", stdin=script)
+    home.until(lambda: (home.folder / "starts").exists() and len(home.read("starts")) == 2, "both to start")
+    home("touch go; roost wait 1 2")
+    assert (home.read("out.a"), home.read("out.b")) == ("a", "b")
+    long = submit_waiters(home, 1, "allowed_execute_duration = 900")
+    assert "would end before its time limit" in " ".join(home(f"roost why {long}").stdout.split())
+
+
+@pytest.mark.heavy
+def test_a_guest_that_was_away_finds_that_the_host_has_ended_it(home, host):
+    for finding_out in ("condor_q -global", "true"):
+        flock(home, host)
+        home("roost down")
+        host("roost flock --end home")
+        home(f"roost up; {finding_out}; true")
+        if finding_out != "true":
+            home.until(lambda: not lenders(home, "flock"), "the guest to forget the host")
+    flock(home, host)
+    home(f"touch go; condor_wait log {submit_waiters(home, 1)}")
+
+
+@pytest.mark.heavy
+def test_a_guest_that_merges_with_its_host_leaves_nothing_behind(home, host):
+    flock(home, host)
+    home(f"touch go; condor_wait log {submit_waiters(home, 1)}")
+    home("roost join -", stdin=host("roost invite").stdout)
+    assert guests(host) == []
+    host.until(lambda: not host("condor_q -global -af Cmd").stdout, "the guest's worker to go")
 
 
 @pytest.mark.heavy

@@ -39,6 +39,9 @@ def serve(words: list[str]) -> int:
     ends = [float(it) for it in words if it.isdecimal()] + ([time.time() + order.time_s] if order.time_s else [])
     ends_at = min(ends) - LEAVE_EARLY_S if ends else None
     home = Home(tempfile.mkdtemp(prefix="roost-borrowed-"))
+    if order.foreign:  # Guests have no business in the host's own.
+        os.environ["HOME"] = tempfile.mkdtemp(dir=home.path)
+    lifeline, sweeper = _start_sweeper(home)
     for number in STOPS:
         signal.signal(number, signal.default_int_handler)
     try:
@@ -50,9 +53,27 @@ def serve(words: list[str]) -> int:
     finally:
         for number in STOPS:
             signal.signal(number, signal.SIG_IGN)
+        os.close(lifeline)
+        os.waitpid(sweeper, 0)
+
+
+def _start_sweeper(home: Home) -> tuple[int, int]:
+    """A process that takes the node down when a pipe closes, and so even if this one is killed. Gives both."""
+    watched, lifeline = os.pipe()
+    if sweeper := os.fork():
+        os.close(watched)
+        return lifeline, sweeper
+    try:
+        os.setsid()
+        os.close(lifeline)
+        for number in STOPS:
+            signal.signal(number, signal.SIG_IGN)
+        os.read(watched, 1)
         with node.in_charge(home, to_stop=True):
             node.stop(home)
         shutil.rmtree(home.path, ignore_errors=True)
+    finally:
+        os._exit(0)
 
 
 def _join(home: Home, order: Order, ends_at: float | None) -> bool:

@@ -16,7 +16,7 @@ from roost.condor.config.source import FLAG, Source
 from roost.errors import InputError, RoostError, quote
 from roost.home import Home
 from roost.protocol.token import Token
-from roost.settings import GpuSettings, Settings, check_name, load_settings, split_address
+from roost.settings import ADDRESS, GpuSettings, Settings, check_name, join_address, load_settings, split_address
 from roost.store.address import check_url, is_postgres
 
 if TYPE_CHECKING:
@@ -178,6 +178,15 @@ def _address(address: str) -> str:
     return address
 
 
+def _hosts(entries: list[str]) -> list[str]:
+    """HTCondor also writes an address as <HOST:PORT?more>."""
+    hosts = [entry.strip().strip("<>").partition("?")[0] for entry in entries]
+    for host in hosts:
+        if not (ADDRESS.fullmatch(host) or ADDRESS.fullmatch(join_address(host, 0))):
+            raise InputError(f"cannot read {quote(host)} as a pool's server", fix="write HOST or HOST:PORT")
+    return hosts
+
+
 def _store(url: str) -> str:
     if is_postgres(url):
         return check_url(url)
@@ -245,6 +254,7 @@ CHECKS: dict[str, Callable[[Any], Any]] = {
     "cgroup": _absolute,
     "required_mounts": lambda paths: list(map(_absolute, paths)),
     "health_script": _absolute,
+    "flock_to": _hosts,
     "token_folders": lambda paths: list(map(_absolute, paths)),
     "prologue": _absolute,
     "epilogue": _absolute,

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import sys
 from argparse import Namespace
@@ -20,6 +21,7 @@ from roost.settings import check_name
 
 SLURM_TIME_S = 4 * 3600
 SHORTEST_TIME_S = 60
+LONGEST_NAME = 60
 PASSED_ON = ("PATH", "LD_LIBRARY_PATH", "SLURM_CONF", "SLURM_CLUSTERS", "SBATCH_", "RAY_")
 TERMS = ("max_workers", "cpus", "memory_mb", "time_s", "idle_s")
 OWN_OPTIONS = {"partition": "slurm", "sbatch": "slurm", "address": "ray"}
@@ -55,6 +57,8 @@ def _source(arguments: Namespace) -> dict[str, Any]:
     provider = arguments.provider
     if arguments.max_workers is None:
         raise InputError("say how much may be borrowed", fix=f"as in: roost grow {provider} --max-workers 10")
+    if len(arguments.name or "") > LONGEST_NAME:
+        raise InputError(f"--name may have at most {LONGEST_NAME} characters")
     for option, whose in OWN_OPTIONS.items():
         if getattr(arguments, option) and whose != provider:
             raise InputError(f"--{option} is for {whose}")
@@ -89,13 +93,16 @@ def flock(arguments: Namespace) -> int:
             listing = {"lenders": lenders, "guests": answer["guests"], "unmet": answer["unmet"]}
             _show(listing, "This pool flocks with no other.", as_json=arguments.json)
         else:
-            terms = {"max_workers": FLOCK_WORKERS} | _terms(arguments)
-            if arguments.token in connection.call("partners")["pools"]:
-                name = connection.call("flock", pool=arguments.token, terms=terms)["name"]
+            terms, word = {"max_workers": FLOCK_WORKERS}, arguments.token.strip()
+            if word == "-" or re.match(r"roost\d+_", word):
+                whom = {"token": str(parse_token(read_token(word)))}
             else:
-                token = str(parse_token(read_token(arguments.token)))
-                name = connection.call("flock", token=token, terms=terms)["name"]
-            print(f"Jobs that cannot start here will run on the idle machines of {name}.")
+                whom = {"pool": word}
+                for lender in (it for it in connection.call("lenders")["lenders"] if it["name"] == word):
+                    terms = {term: lender[term] for term in TERMS}
+            terms |= _terms(arguments)
+            name, most = connection.call("flock", **whom, terms=terms)["name"], counted(terms["max_workers"], "worker")
+            print(f"Jobs that cannot start here will run on the idle machines of {name}, in up to {most}.")
     return 0
 
 

@@ -5,7 +5,7 @@ import importlib
 from typing import Any, NamedTuple
 
 from roost import __version__
-from roost.cli.values import day, is_static, lifetime_s, line_count, named_weight, seconds, whole_number
+from roost.cli.values import day, duration_s, is_static, lifetime_s, line_count, named_weight, seconds, whole_number
 from roost.client.command import run
 
 
@@ -56,9 +56,9 @@ WORKER_TERMS = (
     Option("--max-workers", "the most workers at once", type=whole_number, metavar="N"),
     Option("--cpus", "the most cores for one worker (default: 8)", type=whole_number, metavar="N"),
     Option("--memory", "the most memory for one worker", type=whole_number, metavar="MB", dest="memory_mb"),
-    Option("--time", "how long a worker is asked for (Slurm: 4h)", type=lifetime_s, metavar="TIME", dest="time_s"),
+    Option("--time", "how long a worker is asked for (Slurm: 4h)", type=duration_s, metavar="TIME", dest="time_s"),
     Option(
-        "--idle", "give back one that is idle this long (default: 60s)", type=lifetime_s, metavar="TIME", dest="idle_s"
+        "--idle", "give back one that is idle this long (default: 60s)", type=duration_s, metavar="TIME", dest="idle_s"
     ),
 )
 

@@ -7,6 +7,7 @@ empty. Its store stays where it is.
 import time
 
 from roost.cli import leave, node
+from roost.cli.processes import wait_until
 from roost.cli.up import warn
 from roost.client.connection import Connection
 from roost.client.starting import is_supervised
@@ -15,6 +16,8 @@ from roost.home import Home
 from roost.protocol.token import Token
 from roost.scheduling.reasons import some_of
 from roost.server.credentials import invitation_id
+
+GIVE_BACK_S = 60
 
 
 def check_may_move(home: Home, token: Token, *, now: bool) -> None:
@@ -40,10 +43,26 @@ def wind_up(home: Home, *, now: bool) -> None:
     """Return when the old pool has no more need of this node. It may take days, so the home is not locked."""
     if home.joined:
         _drain(home, now=now)
-    elif is_supervised(home) and (jobs := _queued(home)):
+    elif is_supervised(home):
+        with Connection(home, start=False) as connection:
+            _close_pool(connection)
+
+
+def _close_pool(connection: Connection) -> None:
+    """Guests go first, as their workers are in the queue. What is borrowed goes last, as it helps to empty that."""
+    for guest in connection.call("lenders")["guests"]:
+        connection.call("endflocking", pool=guest["name"])
+    if jobs := _queued(connection.home):
         print(f"Waiting for the jobs in this pool's queue: {jobs}. `condor_rm -all` removes them.", flush=True)
-        while _queued(home):
-            time.sleep(leave.ASK_EVERY_S)
+    while _queued(connection.home):
+        time.sleep(leave.ASK_EVERY_S)
+    for lender in (it for it in connection.call("lenders")["lenders"] if not it["ending"]):
+        if lender["provider"] == "flock":
+            connection.call("endflocking", pool=lender["name"])
+        else:
+            connection.call("endgrowing", name=lender["name"], now=True)
+    if not wait_until(lambda: not connection.call("lenders")["lenders"], GIVE_BACK_S):
+        warn("some borrowed workers could not be given back; they go when they find this pool gone")
 
 
 def depart(home: Home) -> None:

@@ -1,6 +1,7 @@
 """Reading the values of `roost`'s flags, for argparse."""
 
 import argparse
+import contextlib
 import math
 from datetime import date
 
@@ -25,6 +26,13 @@ def lifetime_s(text: str) -> int | None:
     if not (unit in units and number.isdecimal() and len(number) < 7 and 0 < int(number) * units[unit] < 2**31):
         raise argparse.ArgumentTypeError(f"expected a time such as 30m, 12h or 90d, or never, and got {text[:40]!r}")
     return int(number) * units[unit]
+
+
+def duration_s(text: str) -> int:
+    with contextlib.suppress(argparse.ArgumentTypeError):
+        if length_s := lifetime_s(text):
+            return length_s
+    raise argparse.ArgumentTypeError(f"expected a time such as 90s, 30m or 12h, and got {text[:40]!r}")
 
 
 def seconds(text: str) -> float:

@@ -5,7 +5,8 @@ from typing import Any, Literal, TypeVar
 
 import msgspec
 
-from roost.core import admission, leases, lifecycle, queues
+from roost.core import admission, leases, lifecycle, policy, queues
+from roost.core.ad import JobAd
 from roost.core.effects import HangUp
 from roost.core.pool import Step
 from roost.core.rules import Bounds, NodeRules, PoolRules, Queue
@@ -67,6 +68,9 @@ def configure_node(step: Step, action: Action, name: str, values: dict[str, Any]
         node.record.rules = _changed(node.record.rules, values)
         node.overloaded = node.overloaded and node.record.rules.max_load is not None
         node.rebuild()
+        for _, job in node.tasks() if node.record.rules.offline else ():
+            if pool.ledger.queues[JobAd(job).text("JobQueue")].yields:  # A guest's worker need never end by itself.
+                policy.vacate(step, job, f"{node.name} is being drained")
         leases.end_drain(step, node)
     step.nodes.add(node.name)
     step.machines_changed = True

@@ -4,6 +4,7 @@ A *lender* is a Slurm cluster, a Ray cluster or another Roost pool. A *loan* is 
 be taken back at any moment and speaks for nobody, so it gets only jobs that can be run again and need no other node.
 """
 
+from collections.abc import Hashable
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -50,6 +51,8 @@ class Lender(Struct, kw_only=True):
     room: list[Size] | None = None  # What each of its machines could give, once it has been asked.
     longest_s: float | None = None  # For which it lends, likewise.
     models: dict[bool, Offer] = {}  # Its latest worker with GPUs, and its latest without.
+    # Jobs that a fresh worker had room for and did not take: how often, and until when none is borrowed for them.
+    spurned: dict[Hashable, tuple[int, float]] = {}
     workers: int = 0
     awaited: list[str] = []  # For each worker that has yet to join, what the lender says of it.
     failures: int = 0  # In a row.

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import json
 import socket
 from collections.abc import AsyncIterator
 from typing import Any
@@ -14,6 +13,17 @@ from roost.protocol import VERSION
 from roost.protocol.dial import Dialler
 from roost.protocol.token import Membership
 from roost.protocol.tunnel import MESSAGE_LIMIT, carry
+
+
+class _Refusal(msgspec.Struct):
+    code: str
+    cause: str
+    fix: str
+
+
+class _Answer(msgspec.Struct):
+    ok: dict[str, Any] = {}
+    error: _Refusal | None = None
 
 
 @contextlib.asynccontextmanager
@@ -45,7 +55,10 @@ async def ask(membership: Membership, op: str, **fields: object) -> dict[str, An
         await carrying
     if not line.endswith(b"\n"):
         raise RoostError("the server hung up")
-    answer: dict[str, Any] = json.loads(line)
-    if error := answer.get("error"):
-        raise RefusedError(error["code"], error["cause"], fix=error["fix"])
-    return dict(answer["ok"])
+    try:
+        answer = msgspec.json.decode(line, type=_Answer)
+    except ValueError:
+        raise RoostError("the server's answer cannot be read", fix="install the same release on both sides") from None
+    if answer.error:
+        raise RefusedError(answer.error.code, answer.error.cause, fix=answer.error.fix)
+    return answer.ok

@@ -24,12 +24,11 @@ def _holder() -> type:
             import subprocess
             import tempfile
 
-            # Ray kills an actor's children outright. So the worker is a grandchild, and stops when its input ends.
             self.said = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
             self.worker = subprocess.Popen(
-                ["sh", "-c", '"$@"; exit', "sh", *command],
+                command,
                 env=os.environ | variables,
-                stdin=subprocess.PIPE,
+                stdin=subprocess.PIPE,  # The worker stops when that ends, as it does with the actor.
                 stdout=self.said,
                 stderr=self.said,
                 start_new_session=True,

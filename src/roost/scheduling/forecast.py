@@ -7,12 +7,17 @@ from collections.abc import Container, Iterator, Sequence
 
 from msgspec import Struct
 
-from roost.core import verdicts
+from roost.core import limits, verdicts
 from roost.core.ad import JobAd
+from roost.core.job import Status
 from roost.core.machine import Lane, Slot
+from roost.core.pool import Pool
 from roost.core.reports import Resources
 from roost.scheduling import placement
+from roost.scheduling.lines import Line
 from roost.scheduling.shapes import Shape
+
+MOST_ENTRIES = 2000  # Of one line, that are counted.
 
 
 class Room(Struct):
@@ -68,6 +73,19 @@ def ends_at(lane: Lane) -> float:
         return order.at + order.delay_s + order.grace_s
     wall_s = verdicts.time_limit_s(JobAd(job))
     return math.inf if wall_s is None else (job.attempt.started or job.attempt).at + wall_s
+
+
+def startable(pool: Pool, line: Line) -> int:
+    """How many jobs of the line would start, given room. At most: a submission's untouched jobs are counted with each
+    line that has some of them."""
+    entries = line.entries[:MOST_ENTRIES]
+    whole = {it.submission.cluster: it.submission.counts[Status.IDLE] for it in entries if it.rest is not None}
+    single = [it for it in entries if it.submission.cluster not in whole]
+    number = sum(whole.values()) + sum(it.submission.statuses[it.ordinal] == Status.IDLE for it in single)
+    for limit, amount in line.limits:
+        if amount and (room := limits.capacity(pool, limit)) is not None:
+            number = min(number, int((room - pool.in_use.get(limit, 0)) / amount))
+    return number
 
 
 def add(total: Resources, more: Resources, sign: int = 1) -> Resources:

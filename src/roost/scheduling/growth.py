@@ -4,27 +4,28 @@ A worker is sized to hold as many waiting jobs as it may. Whether a job would su
 against the lender's latest worker; until there has been one, requirements are taken to be met.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from roost.core import disks, limits, loans, verdicts
+from roost.core import disks, loans, verdicts
 from roost.core.ad import JobAd
-from roost.core.job import Job, Status
+from roost.core.job import Job
 from roost.core.loans import Lender, Size
 from roost.core.machine import Node, NodeRecord
 from roost.core.pool import Pool
 from roost.core.reports import MEMORY_STEP_MB, Offer, SlotOffer
 from roost.core.rules import NodeRules
-from roost.scheduling import matching
+from roost.scheduling import forecast, matching
 from roost.scheduling.lines import Line
 from roost.scheduling.matching import Fit, TooSmall, Unmet, Unreadable
 from roost.scheduling.reasons import UNITS, counted, moment
 from roost.scheduling.scheduler import Scheduler
 
 MEMORY_PER_CORE_MB = 1024  # A worker has this at least, where it can: many jobs never say what they need.
-MOST_LINES, MOST_ENTRIES = 200, 2000  # That one plan looks at, and of each line.
+MOST_LINES = 200  # That one plan looks at.
+FIRST_SPURN_S, LONGEST_SPURN_S = 300, 6 * 3600
 PLENTY = 2**40
 OVERHEAD_S = 30  # Of an allocation, for its worker to start and stop.
 
@@ -48,21 +49,32 @@ def need_of(pool: Pool, lender: Lender, job: Job) -> Size | str:
     asked = matching.requested_of(ad, chunk, _imagined(Offer([], {}), {"cpus": terms.cpus}).slots[0])
     if isinstance(asked, Unreadable):
         return f"its {asked.attribute} is not a number"
-    if model := lender.models.get("gpus" in asked):
-        gpus = asked.get("gpus", 0)
-        model = replace(model, cards=[replace(it, id=str(n)) for it in model.cards[:1] for n in range(gpus)])
-        node = _imagined(model, model.slots[0].resources | largest | {"gpus": gpus})
-        verdict = matching.assess(ad, chunk, node.slots[0])
-        if isinstance(verdict, Unmet):
-            return f"the requirement {verdict.clause} is not true of its machines"
-        if isinstance(verdict, Fit) and disks.folder_needed(ad) and disks.out_of_sight(pool.nodes, ad, node):
-            return "its machines do not see the job's folder"
-        if isinstance(verdict, TooSmall) and verdict.resource not in largest:
-            return f"its machines have too little {verdict.resource}"
     for resource, most in largest.items():
         if asked.get(resource, 0) > most:
             return f"it asks for more than the {most:,} {UNITS[resource]} that one worker may have"
-    return Size(asked["cpus"], -(-asked.get("memory", 0) // MEMORY_STEP_MB) * MEMORY_STEP_MB, asked.get("gpus", 0))
+    need = Size(asked["cpus"], -(-asked.get("memory", 0) // MEMORY_STEP_MB) * MEMORY_STEP_MB, asked.get("gpus", 0))
+    if (model := lender.models.get(need.gpus > 0)) is None:
+        return need
+    model = replace(model, cards=[replace(it, id=str(n)) for it in model.cards[:1] for n in range(need.gpus)])
+    for size in _upwards(need, lender):  # Requirements may want a larger machine than the job takes.
+        resources = {"cpus": size.cpus, "memory": size.memory_mb or MEMORY_STEP_MB, "gpus": size.gpus}
+        node = _imagined(model, model.slots[0].resources | resources)
+        if isinstance(verdict := matching.assess(ad, chunk, node.slots[0]), Fit):
+            is_unseen = disks.folder_needed(ad) and disks.out_of_sight(pool.nodes, ad, node)
+            return "its machines do not see the job's folder" if is_unseen else size
+    if isinstance(verdict, Unmet):
+        return f"the requirement {verdict.clause} is not true of its machines"
+    return f"its machines have too little {verdict.resource}" if isinstance(verdict, TooSmall) else "they refuse it"
+
+
+def _upwards(need: Size, lender: Lender) -> Iterator[Size]:
+    room = lender.room or [need]
+    most_cpus = min(lender.terms.cpus, max(it.cpus for it in room))
+    most_mb = min(lender.terms.memory_mb or PLENTY, max(it.memory_mb for it in room))
+    for cpus in dict.fromkeys((need.cpus, max(need.cpus, most_cpus))):
+        yield (size := replace(need, cpus=cpus))
+        while size.memory_mb < most_mb:
+            yield (size := replace(size, memory_mb=min(most_mb, max(2 * size.memory_mb, MEMORY_PER_CORE_MB))))
 
 
 def _imagined(model: Offer, resources: dict[str, int]) -> Node:
@@ -73,29 +85,41 @@ def could_help(pool: Pool, job: Job) -> bool:
     return any(isinstance(need_of(pool, lender, job), Size) for lender in pool.lenders.values())
 
 
-def demand(scheduler: Scheduler, lender: Lender) -> list[tuple[Size, int]]:
+def demand(scheduler: Scheduler, lender: Lender, now: float) -> list[tuple[Size, int]]:
     """The jobs that only want of a machine keeps waiting and that would suit the lender, best first."""
+    return [
+        (need, forecast.startable(scheduler.pool, line))
+        for line, job, need in _fronts(scheduler, lender)
+        if lender.spurned.get(_identity(job, need), (0, 0))[1] <= now
+    ]
+
+
+def note_spurned(scheduler: Scheduler, lender: Lender, fresh: Node, now: float) -> None:
+    """Whatever kept a job off this worker would keep it off the next, and so on without end."""
+    free, spurned = fresh.slots[0].free, {}
+    room = Size(free["cpus"], free["memory"], free["gpus"])
+    for _, job, need in _fronts(scheduler, lender):
+        times, until = lender.spurned.get(key := _identity(job, need), (0, 0))
+        if need.times_in(room) and until <= now:
+            times, until = times + 1, now + min(FIRST_SPURN_S * 2 ** min(times, 20), LONGEST_SPURN_S)
+        if times:
+            spurned[key] = times, until
+    lender.spurned = spurned
+
+
+def _fronts(scheduler: Scheduler, lender: Lender) -> Iterator[tuple[Line, Job, Size]]:
     lines, pool = scheduler.lines, scheduler.pool
     hopeless = (it for it in lines.all.values() if it not in lines.hopeful)
-    found = []
     for line in [*scheduler.blocked, *hopeless][:MOST_LINES]:
         if (front := lines.first(line)) and not (scheduler.gate(line) or pool.ledger.queues[line.queue].yields):
-            need = need_of(pool, lender, front.submission.job(front.ordinal))
-            if isinstance(need, Size):
-                found.append((need, _startable(pool, line)))
-    return found
+            job = front.submission.job(front.ordinal)
+            if isinstance(need := need_of(pool, lender, job), Size):
+                yield line, job, need
 
 
-def _startable(pool: Pool, line: Line) -> int:
-    """At most: a submission's untouched jobs are counted with each line that has some of them."""
-    entries = line.entries[:MOST_ENTRIES]
-    whole = {it.submission.cluster: it.submission.counts[Status.IDLE] for it in entries if it.rest is not None}
-    single = [it for it in entries if it.submission.cluster not in whole]
-    number = sum(whole.values()) + sum(it.submission.statuses[it.ordinal] == Status.IDLE for it in single)
-    for limit, amount in line.limits:
-        if amount and (room := limits.capacity(pool, limit)) is not None:
-            number = min(number, int((room - pool.in_use.get(limit, 0)) / amount))
-    return number
+def _identity(job: Job, need: Size) -> Hashable:
+    """An edit, or a new idea of what it needs, earns a job another try."""
+    return job.submission.cluster, need, repr(job.edits), verdicts.time_limit_s(JobAd(job))
 
 
 def plan(lender: Lender, wanted: Iterable[tuple[Size, int]], awaited: dict[str, Size]) -> Plan:
@@ -137,6 +161,8 @@ def prospects(pool: Pool, job: Job, now: float) -> Iterator[str]:
         need = need_of(pool, lender, job)
         if isinstance(need, str):
             yield f"No machine is borrowed for it from {name}: {need}"
+        elif (until := lender.spurned.get(_identity(job, need), (0, 0))[1]) > now:
+            yield f"A worker from {name} had room for it and did not suit it. Another is tried at {moment(until)}"
         elif lender.failures:
             again = f"The next try is at {moment(lender.retry_at)}" if lender.retry_at > now else "It is being retried"
             yield f"Borrowing from {name} has failed {counted(lender.failures, 'time')}: {lender.trouble}. {again}"

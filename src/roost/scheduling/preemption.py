@@ -5,7 +5,7 @@ are fixed, so two jobs never evict each other in turn. Fair share evicts nothing
 pool.
 """
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
 
 from roost.core.ad import JobAd
 from roost.core.machine import Lane, Slot, shortage
@@ -35,6 +35,31 @@ def room_by_force(pool: Pool, line: Line, barred: Container[Slot]) -> Room | Non
             losses[lane] = attempt.stopping is None, theirs, -attempt.at
     room = forecast.room_after(line.shape, sorted(losses, key=losses.__getitem__), barred) if losses else None
     return room and _sparing(room)
+
+
+def yielding_to(pool: Pool, line: Line) -> Iterator[Lane]:
+    """The jobs of yielding queues that must go for all of a line's to start, or a burst would evict them one by one."""
+    waiting, priority = forecast.startable(pool, line), pool.ledger.queues[line.queue].priority
+    for slot, fit in line.shape.wants[0].fits.items() if line.shape.is_single else ():
+        then, victims = dict(slot.free), []
+        for lane in () if slot.node.closed else (it for it in slot.node.lanes.values() if it.slot is slot):
+            ad, attempt = JobAd(lane.head), lane.head.attempt
+            queue = pool.ledger.queues[ad.text("JobQueue")]
+            if attempt and attempt.stopping:
+                forecast.add(then, lane.share.held)
+            elif queue.yields and queue.priority < priority and ad.flag("Rerunnable", True):
+                victims.append(lane)
+        going: list[Lane] = []
+        while waiting > 0 and not slot.node.closed:
+            if shortage(fit.need, then) is None:
+                yield from going
+                going, waiting = [], waiting - 1
+                forecast.add(then, fit.need, -1)
+            elif victims:
+                going.append(victims.pop())
+                forecast.add(then, going[-1].share.held)
+            else:
+                break
 
 
 def _sparing(room: Room) -> Room:

@@ -252,8 +252,9 @@ class Scheduler:
             line.no_victims_at = step.now
             return
         reason = f"it was preempted by job {entry.submission.job(entry.ordinal).label}"
-        for job in [job for lane in room.awaited for job in lane.tasks.values()]:
-            policy.vacate(step, job, reason)
+        for lane in chain(room.awaited, preemption.yielding_to(self.pool, line)):
+            for job in list(lane.tasks.values()):
+                policy.vacate(step, job, reason)
         self.reservations.add(entry, room, step.now)
 
     def _start(self, step: Step, entry: Entry, shares: list[Share]) -> None:

@@ -34,6 +34,8 @@ LONGEST_LOOK_S = 30.0  # Between looks at a lender where nothing changes.
 FIRST_RETRY_S, LONGEST_RETRY_S = 5.0, 900.0
 JOIN_S = 300.0  # From a worker's start.
 PARTING_S = 20.0  # For a worker that is stopping to hand back its jobs.
+FORSAKE_S = 3600.0  # For a lender to take the order to stop it.
+MODEL_S = 3600.0  # Another pool's machines are unlike, so what was learnt of one is not believed for ever.
 NEEDLESS_S = 10.0  # A place in the lender's queue is not given up for a lull.
 INVITATION_S = 90 * 86400
 
@@ -60,18 +62,22 @@ class Watch(Struct):
 
     wanted_at: float  # When it last had work, or before it joins when a job last needed it.
     standing: Standing
+    has_come: bool = False  # It has joined, and been fit for jobs.
     running_since: float | None = None
     tasks_taken: int = 0
-    stopped_at: float | None = None
+    parting_since: float | None = None
+    is_stopped: bool = False  # The lender has taken the order.
 
 
 class Borrower:
     def __init__(self, engine: Engine, door: "Door", record: Record) -> None:
         self.record = record
-        self.watches = {name: Watch(time.monotonic(), Standing("waiting")) for name in record.loans}
+        self.watches = {
+            it: Watch(time.monotonic(), Standing("waiting"), it in engine.pool.nodes) for it in record.loans
+        }
         self._engine, self._door, self._pool = engine, door, engine.pool
         self._stirred = asyncio.Event()
-        self._look_at = self._look_gap_s = self._failed_at = 0.0
+        self._look_at = self._look_gap_s = self._failed_at = self._modelled_at = 0.0
         self._was_seen: object = None
         self._provider = ProviderProcess(record.source)
         self._adopt(record.source)
@@ -79,7 +85,7 @@ class Borrower:
     def change(self, source: Source) -> None:
         """Workers that were asked for on the old terms are withdrawn, unless they have begun."""
         for name, loan in self.record.loans.items() if source != self.record.source else ():
-            loan.returning |= not self._node(name)
+            loan.returning |= not self.watches[name].has_come
         self.record.closing = False
         self._adopt(source)
 
@@ -133,19 +139,21 @@ class Borrower:
     async def _tend(self) -> bool:
         """Says whether there is reason to do so again."""
         lender, loans = self.lender, self.record.loans
-        wanted = self._demand()
         for name in list(loans):
             await self._see_to(name)
+        if lender.foreign and not loans and time.monotonic() - self._modelled_at > MODEL_S:
+            lender.models.clear()
+        wanted = self._demand()
         self._count()
         if not (loans or wanted):
             lender.failures, self._look_at = 0, 0 if time.time() >= lender.retry_at else self._look_at
             return False
         has_looked = await self._look_if_due(wanted)
-        awaited = {name: it.size for name, it in loans.items() if not it.returning and not self._node(name)}
+        awaited = self._awaited()
         plan = growth.plan(lender, self._demand(), awaited)
         now = time.monotonic()
         for name in awaited:
-            if name not in plan.needless:
+            if name not in plan.needless or self._node(name):
                 self.watches[name].wanted_at = now
             elif self.record.closing or now - self.watches[name].wanted_at > min(NEEDLESS_S, lender.terms.idle_s):
                 self._give_back(name)
@@ -158,16 +166,18 @@ class Borrower:
 
     def _demand(self) -> list[tuple[Size, int]]:
         self._engine.commit()
-        return [] if self.record.closing else growth.demand(self._engine.scheduler, self.lender)
+        return [] if self.record.closing else growth.demand(self._engine.scheduler, self.lender, time.time())
 
     def _node(self, name: str) -> Node | None:
         return self._pool.nodes.get(name)
 
     def _count(self) -> None:
-        loans = self.record.loans
-        self.lender.workers = len(loans)
-        coming = (name for name, it in loans.items() if not it.returning and not self._node(name))
-        self.lender.awaited = [self.watches[name].standing.note for name in coming]
+        self.lender.workers = len(self.record.loans)
+        self.lender.awaited = [self.watches[name].standing.note for name in self._awaited()]
+
+    def _awaited(self) -> dict[str, Size]:
+        loans = self.record.loans.items()
+        return {name: it.size for name, it in loans if not (it.returning or self.watches[name].has_come)}
 
     async def _look_if_due(self, wanted: list[tuple[Size, int]]) -> bool:
         """The lender is asked soon after anything changes here, and ever more rarely while nothing does."""
@@ -189,7 +199,7 @@ class Borrower:
 
     async def _ask_for(self, size: Size) -> None:
         lender, site = self.lender, self._pool.site
-        name = f"{lender.name}-{os.urandom(3).hex()}"
+        name = f"{lender.name[:60]}-{os.urandom(3).hex()}"
         secret = self._door.credentials.invite(lender.name, INVITATION_S, Grant(only=name))
         self.record.loans[name] = Loan(size, invitation_id(secret), time.time())
         self.watches[name] = Watch(time.monotonic(), Standing("waiting"))
@@ -206,30 +216,49 @@ class Borrower:
             raise
 
     async def _see_to(self, name: str) -> None:
+        self._engine.commit()
         loan, watch, node, now = self.record.loans[name], self.watches[name], self._node(name), time.monotonic()
         if node and node.record.offer and node.slots:
-            self.lender.models[loan.size.gpus > 0] = node.record.offer
-            if not watch.tasks_taken and node.tasks_taken:
-                self.lender.failures, self.lender.retry_at = 0, 0
-            if node.lanes or node.tasks_taken != watch.tasks_taken:
-                watch.wanted_at, watch.tasks_taken = now, node.tasks_taken
-        if not loan.returning:
-            if watch.standing.state == "ended" or (node and node.down and not node.lanes):
-                if not node:
-                    self._on_failure(f"a worker ended before it joined: {watch.standing.note}", loan)
-                self._give_back(name)
-            elif not node and watch.running_since and now - watch.running_since > JOIN_S:
-                self._on_failure(f"a worker ran for {JOIN_S:.0f} s and did not join", loan)
-                self._give_back(name)
-        if loan.returning and watch.stopped_at is None:
-            watch.stopped_at = now
-            with contextlib.suppress(RefusedError):  # Then the worker goes when it finds that it has been forgotten.
+            self._learn_from(node, loan, watch)
+        has_ended = watch.standing.state == "ended" or (node and node.down and not node.lanes)
+        is_overdue = not watch.has_come and watch.running_since and now - watch.running_since > JOIN_S
+        if not loan.returning and (has_ended or is_overdue):
+            if has_ended and not watch.has_come:
+                self._on_failure(f"a worker ended before it took jobs: {watch.standing.note}", loan)
+            elif not has_ended:
+                self._on_failure((node and node.paused) or f"a worker ran for {JOIN_S:.0f} s and did not join", loan)
+            self._give_back(name)
+        if loan.returning:
+            await self._part_with(name, watch)
+
+    def _learn_from(self, node: Node, loan: Loan, watch: Watch) -> None:
+        assert node.record.offer
+        lender, now = self.lender, time.monotonic()
+        if not watch.has_come and (node.tasks_taken or not node.closed):
+            watch.has_come, watch.wanted_at, lender.failures, lender.retry_at = True, now, 0, 0
+            if not node.closed:
+                growth.note_spurned(self._engine.scheduler, lender, node, time.time())
+        lender.models[loan.size.gpus > 0], self._modelled_at = node.record.offer, now
+        if node.lanes or node.tasks_taken != watch.tasks_taken:
+            watch.wanted_at, watch.tasks_taken = now, node.tasks_taken
+
+    async def _part_with(self, name: str, watch: Watch) -> None:
+        """The node goes once it has handed back its jobs, and the loan once the lender has been told as well."""
+        is_first, now = watch.parting_since is None, time.monotonic()
+        watch.parting_since = watch.parting_since or now
+        if not watch.is_stopped and (is_first or now >= self._look_at):
+            with contextlib.suppress(RefusedError):
                 await self._provider.stop(name)
-        if watch.stopped_at is not None:
-            node = self._node(name)
-            is_quiet = not node or (not node.connected and (not node.lanes or watch.standing.state == "ended"))
-            if is_quiet or now - watch.stopped_at > PARTING_S:
-                self._forget(name)
+                watch.is_stopped = True
+        node, waited_s = self._node(name), now - watch.parting_since
+        is_quiet = not node or (not node.connected and (not node.lanes or watch.standing.state == "ended"))
+        if is_quiet or waited_s > PARTING_S:
+            self._shut_out(name)
+            is_over = self.lender.foreign and self.record.closing  # The host stops its guests itself.
+            if watch.is_stopped or is_over or waited_s > FORSAKE_S:
+                del self.record.loans[name], self.watches[name]
+                self.save()
+                log.info("%s has been given back", name)
 
     def _give_back_idle(self, plan: growth.Plan) -> None:
         """Without delay, if its place is needed for one that suits the waiting jobs."""
@@ -238,9 +267,7 @@ class Borrower:
             node, watch = self._node(name), self.watches[name]
             if not node or node.lanes or loan.returning or node.tasks_taken != watch.tasks_taken:
                 continue
-            if time.monotonic() - watch.wanted_at >= patience_s:
-                if not node.tasks_taken and node.connected and (plan.orders or plan.unserved):
-                    self._on_failure(node.paused or "a worker joined, but suited none of the waiting jobs", loan)
+            if (watch.has_come or self.record.closing) and time.monotonic() - watch.wanted_at >= patience_s:
                 self._give_back(name)
 
     def _give_back(self, name: str) -> None:
@@ -254,19 +281,18 @@ class Borrower:
             administration.configure_node(self._engine.step(), "change", name, rules)
             self._engine.commit()
 
-    def _forget(self, name: str) -> None:
+    def _shut_out(self, name: str) -> None:
+        """A worker that is still there goes when it finds that it is no longer known."""
         credentials = self._door.credentials
         credentials.forget_invitation(self.record.loans[name].invitation)
-        credentials.forget(name)
+        if credentials.member(name):
+            credentials.forget(name)
         self._door.cut_off(name)
         if node := self._node(name):
             leases.on_revoked(self._engine.step(), node, "has been lost")
             self._engine.commit()
             administration.configure_node(self._engine.step(), "delete", name, {})
             self._engine.commit()
-        del self.record.loans[name], self.watches[name]
-        self.save()
-        log.info("%s has been given back", name)
 
     def _on_failure(self, cause: str, loan: Loan | None = None) -> None:
         """Workers that were asked for together count as one try."""

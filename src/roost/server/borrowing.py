@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import logging
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -23,6 +25,18 @@ if TYPE_CHECKING:
     from roost.server.door import Door
 
 MOST_LENDERS = 32
+AGAIN_S = 10
+
+log = logging.getLogger(__name__)
+
+
+@contextlib.contextmanager
+def outliving(what: str) -> Iterator[None]:
+    """The queue must not go down with its dealings abroad."""
+    try:
+        yield
+    except Exception as error:
+        log.warning("%s has failed: %s", what, error, exc_info=not isinstance(error, RoostError))
 
 
 class Borrowing:
@@ -60,10 +74,11 @@ class Borrowing:
 
         self._engine.after_commit.append(stir_if_jobs_wait)
         while True:
-            with contextlib.suppress(RoostError):  # The store has no room. It is tried again.
+            with outliving(f"borrowing from {borrower.lender.name}"):
                 await borrower.run()
                 break
-            await asyncio.sleep(1)
+            await asyncio.sleep(AGAIN_S)
+            borrower.stir()
         self._engine.after_commit.remove(stir_if_jobs_wait)
         del self.borrowers[borrower.lender.name]
         if visitor := borrower.record.source.visitor:
@@ -143,9 +158,12 @@ class Borrowing:
 
     def check_may_work(self, node: str) -> None:
         """Of the outsiders, only those that were asked for may pose as machines."""
+        may = not self.is_outsider(node) or self._lender_of(node) is not None
+        rights.require(may, "a node of this pool", "run its jobs")
+
+    def is_outsider(self, node: str) -> bool:
         member = Credentials(self._engine.store.vault).member(node)
-        is_outsider = member is not None and member.invitation.grant.is_outsider
-        rights.require(not is_outsider or self._lender_of(node) is not None, "a node of this pool", "run its jobs")
+        return member is not None and member.invitation.grant.is_outsider
 
     def _lender_of(self, node: str) -> loans.Lender | None:
         return next((it.lender for it in self.borrowers.values() if node in it.record.loans), None)

@@ -126,6 +126,8 @@ class Desk:
             if delay_s := share.delay_s():
                 await asyncio.sleep(delay_s)
             self._engine.begin_slice()
+            if isinstance(request, _ABOUT_OTHERS):
+                rights.require(not self._borrowing.is_outsider(peer.caller.node), "its own users", "see its partners")
             if self._engine.standstill and not self._needs_no_room(request):
                 raise no_room(self._engine.standstill)
             with share.lasting() if type(request) in _LASTING else contextlib.nullcontext():
@@ -169,6 +171,7 @@ class Desk:
             case requests.Info():
                 return self._info(caller)
             case requests.Reserve():
+                rights.check_may_submit(engine.pool, caller)
                 result = {"cluster": admission.reserve(engine.step())}
             case requests.Act():
                 result = await self._act(caller, request)

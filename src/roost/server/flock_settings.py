@@ -10,6 +10,7 @@ from roost.client.tokens import saved_tokens
 from roost.core.loans import FLOCK_WORKERS, Terms
 from roost.errors import RoostError
 from roost.protocol.token import Token
+from roost.server.borrowing import outliving
 from roost.server.flocking import Flocking
 from roost.settings import ADDRESS, join_address, split_address
 
@@ -27,7 +28,7 @@ class FlockSettings:
     async def follow(self) -> None:
         while True:
             self.changed.clear()
-            with contextlib.suppress(RoostError):  # The store has no room.
+            with outliving("following FLOCK_TO and FLOCK_FROM"):
                 await self._flocking.review_guests()
                 await self._review_hosts()
             with contextlib.suppress(TimeoutError):

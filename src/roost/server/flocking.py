@@ -27,10 +27,10 @@ from roost.server.borrowing import Borrowing
 from roost.server.credentials import GUEST_PREFIX, invitation_id
 from roost.server.door_rules import broken_rule
 from roost.server.engine import Engine
-from roost.server.lending import Lending
+from roost.server.lending import QUEUE, Lending
 from roost.server.peer import Peer
 from roost.server.queries import Result
-from roost.settings import Settings
+from roost.settings import Settings, check_name
 
 GUESTS = "flocking/guest/"
 INTRODUCTION_S = 600
@@ -57,6 +57,9 @@ class Flocking:
     async def flock(self, caller: Caller, request: requests.Flock) -> Result:
         self._require_manager(caller)
         if request.pool is not None:
+            if request.pool in self.others().keys() - self.hosts().keys():
+                fix = f"terms are the guest's to set; limit it here with: qmgr -c 'set queue {QUEUE} max_running = N'"
+                raise RefusedError("invalid", f"{request.pool} flocks here, and not this pool there", fix=fix)
             source = self.hosts().get(request.pool) or self._unknown(request.pool)
             self._borrowing.add(msgspec.structs.replace(source, terms=request.terms))
             return {"name": source.name}
@@ -73,7 +76,9 @@ class Flocking:
             raise RoostError("this token is the pool's own", fix="run `roost invite --flock` on the other pool")
         for source in self.hosts().values():
             if source.membership and source.membership.fingerprint == token.fingerprint:
-                raise RoostError(f"this pool flocks to {source.name} already")
+                if await _is_known(source.membership):
+                    raise RoostError(f"this pool flocks to {source.name} already")
+                self._borrowing.borrowers[source.name].close(now=True)
         membership = Membership(
             GUEST_PREFIX + os.urandom(4).hex(), token.addresses, token.fingerprint, os.urandom(32).hex()
         )
@@ -82,7 +87,8 @@ class Flocking:
         try:
             await errand.enrol(membership, token.secret)
             fields = {"name": site.name, "host": socket.gethostname(), "token": door.token(secret), "member": visitor}
-            name = self._name_for((await errand.ask(membership, "introduce", **fields))["name"], token.fingerprint)
+            answer = await errand.ask(membership, "introduce", **fields)
+            name = self._name_for(check_name(str(answer.get("name"))), token.fingerprint)
             source = Source(name=name, provider="flock", terms=terms, membership=membership, visitor=visitor)
             self._borrowing.add(msgspec.structs.replace(source, configured=configured))
         except RoostError:
@@ -136,16 +142,19 @@ class Flocking:
             self._name_for(request.name, token.fingerprint), account, membership, request.host, not grant.flock
         )
         self._vault.put(GUESTS + member.name, msgspec.json.encode(guest))
+        self._lending(member.name, guest).open_queue()
         log.info("%s flocks here, as %s", guest.name, account)
         return {"name": site.name}
 
     async def lend(self, caller: Caller, request: requests.Lend) -> Result:
+        if request.start and (guest := self.guests().get(caller.node)):
+            await self._engine.neighbours.introduce(guest.account)
         if (guest := self.guests().get(caller.node)) is None:
             raise RefusedError("denied", "that pool has ended the arrangement")
         lending = self._lending(caller.node, guest)
         try:
             if request.start:
-                await lending.start(request.start)
+                lending.start(request.start)
         except RefusedError as error:
             raise RefusedError("busy", error.cause, fix=error.fix) from None  # "denied" would end the arrangement.
         if request.stop:
@@ -179,6 +188,7 @@ class Flocking:
         self._engine.commit()
         self._borrowing.door.credentials.forget(member)
         self._vault.delete(GUESTS + member)
+        asyncio.get_running_loop().call_later(FAREWELL_S, self._borrowing.door.cut_off, member)
         log.info("%s no longer flocks here", guest.name)
 
     # As either
@@ -196,6 +206,9 @@ class Flocking:
         if not guests and request.pool not in self.hosts():
             self._unknown(request.pool)
         for member, guest in guests.items():
+            credentials = self._borrowing.door.credentials
+            if guest.by_rule and (enrolled := credentials.member(member)):  # Or it would come back with that token.
+                credentials.revoke_invitation(enrolled.invitation.id)
             self._dismiss(member, guest)
             await _take_leave(guest.membership)
         if host := self.hosts().get(request.pool):
@@ -222,18 +235,26 @@ class Flocking:
         from roost.protocol.errand import dialling
         from roost.protocol.tunnel import carry
 
-        member = self._borrowing.door.credentials.member(peer.caller.node)
-        rights.require(
-            not (member and member.invitation.grant.is_outsider), "this pool's users", "look at its partners"
-        )
-        async with dialling(self.others().get(request.pool) or self._unknown(request.pool)) as dialler:
+        membership = self.others().get(request.pool) or self._unknown(request.pool)
+        async with dialling(membership) as dialler:
             try:
                 websocket = await dialler.tunnel(is_worker=False, user=peer.caller.user)
             except RoostError as error:
-                raise RefusedError("unreachable_node", f"the pool {request.pool}: {error.cause}") from None
+                cause = f"the pool {request.pool}: {error.cause}"
+                if getattr(error, "code", "") in ("denied", "revoked"):
+                    cause = f"the pool {request.pool} has ended the arrangement"
+                    self._drop(request.pool, membership)
+                raise RefusedError("unreachable_node", cause) from None
             await peer.send({"ok": {}})
             async with peer.bare() as (sock, _):  # The caller says no more until it has our answer.
                 await carry(sock, websocket)
+
+    def _drop(self, name: str, refused: Membership) -> None:
+        if (host := self.hosts().get(name)) and host.membership == refused:
+            self._borrowing.borrowers[name].close(now=True)
+        for member, guest in self.guests().items():
+            if guest.membership == refused:
+                self._dismiss(member, guest)
 
     def _name_for(self, name: str, fingerprint: bytes) -> str:
         """Two pools of one machine have the same name, unless their owners chose."""
@@ -247,7 +268,18 @@ class Flocking:
         rights.require(rights.is_manager(self._engine.pool, caller), "a manager", "arrange flocking")
 
     def _unknown(self, name: str) -> NoReturn:
-        raise RefusedError("invalid", f"this pool does not flock with {quote(name)}", fix="`roost flock` lists those")
+        fix = "`roost flock` lists those that it does; another takes a token from `roost invite --flock` there"
+        raise RefusedError("invalid", f"this pool does not flock with {quote(name)}", fix=fix)
+
+
+async def _is_known(membership: Membership) -> bool:
+    from roost.protocol import errand
+
+    try:
+        await errand.ask(membership, "info")
+    except RefusedError:
+        return False
+    return True
 
 
 async def _take_leave(membership: Membership) -> None:

@@ -4,47 +4,61 @@ So guests are placed, limited, charged, listed and cleaned up after as any job i
 than to start, watch and stop those jobs.
 """
 
+import contextlib
+import time
+
 import msgspec
 
-from roost.core import administration, admission, lifecycle
+from roost.core import administration, admission, lifecycle, verdicts
 from roost.core.ad import JobAd
 from roost.core.description import Description
-from roost.core.job import Job, Status
+from roost.core.job import Job, Status, Submission
 from roost.core.loans import MAX_WORKERS, Size
 from roost.core.pool import Caller
 from roost.core.words import join_environment
+from roost.errors import RefusedError
 from roost.protocol.borrowing import ORDER_VARIABLE, OVERHEAD_MB, UNREACHABLE, WORKER, Order, Sight, Standing
+from roost.scheduling import explanation
 from roost.server.engine import Engine
 
 QUEUE = "flock"
-QUEUE_RULES = {"enabled": True, "started": True, "priority": -1024, "yields": True, "max_queued": MAX_WORKERS}
+NEW_QUEUE = {"enabled": True, "started": True, "max_queued": MAX_WORKERS}
+GIVING_WAY = {"priority": -1024, "yields": True}
 
 
 class Lending:
     """To one guest, which the door knows as `member`."""
 
     def __init__(self, engine: Engine, member: str, name: str, account: str) -> None:
-        self._engine, self._name, self._account = engine, name, account
+        self._engine, self._name = engine, name
+        self._caller = Caller(account, engine.pool.site.node, may_manage=False)
         self._prefix = f"{member} "  # Of its jobs' keys.
+
+    def open_queue(self) -> None:
+        """One that was made by hand, or restored from a dump, keeps its limits."""
+        if (queue := self._engine.pool.ledger.queues.get(QUEUE)) is None:
+            administration.configure_queue(self._engine.step(), "create", QUEUE, NEW_QUEUE | GIVING_WAY)
+        elif not queue.yields:
+            administration.configure_queue(self._engine.step(), "change", QUEUE, GIVING_WAY)
 
     def look(self, names: list[str]) -> Sight:
         slots = (it for it in self._engine.pool.roomy if not it.node.closed and it.node.loan is None)
         room = [Size(it.free["cpus"], it.free.get("memory", 0) - OVERHEAD_MB, it.free["gpus"]) for it in slots]
-        workers = {name: _standing(job) for name in names if (job := self._job(name))}
-        return Sight([it for it in room if it.memory_mb > 0], workers)
+        workers = {name: self._standing(job) for name in names if (job := self._job(name))}
+        longest_s = None
+        with contextlib.suppress(RefusedError):  # It hears that when it asks for a worker.
+            trial = self._prepare(Order(name="trial", token="", size=Size(1, 1), patience_s=0))
+            longest_s = verdicts.time_limit_s(JobAd(trial.newborn(0)))
+        return Sight([it for it in room if it.memory_mb > 0], workers, longest_s)
 
-    async def start(self, order: Order) -> None:
-        engine, key = self._engine, self._prefix + order.name
-        await engine.neighbours.introduce(self._account)
-        if engine.store.history.cluster_with_key(key) is None:
-            queue = engine.pool.ledger.queues.get(QUEUE)
-            if queue is None:
-                administration.configure_queue(engine.step(), "create", QUEUE, QUEUE_RULES)
-            elif not queue.yields:  # It was made by hand, or restored from a dump.
-                administration.configure_queue(engine.step(), "change", QUEUE, {"yields": True})
-            step, caller = engine.step(), Caller(self._account, engine.pool.site.node, may_manage=False)
-            submission = admission.prepare(step, caller, key, self._description(order))
-            admission.on_submitted(step, caller, submission, [], [], engine.store.history.past)
+    def start(self, order: Order) -> None:
+        history = self._engine.store.history
+        if history.cluster_with_key(self._prefix + order.name) is None:
+            admission.on_submitted(self._engine.step(), self._caller, self._prepare(order), [], [], history.past)
+
+    def _prepare(self, order: Order) -> Submission:
+        self.open_queue()
+        return admission.prepare(self._engine.step(), self._caller, self._prefix + order.name, self._description(order))
 
     def stop(self, name: str) -> None:
         if (job := self._job(name)) and job.outcome is None:
@@ -91,14 +105,14 @@ class Lending:
             }
         )
 
-
-def _standing(job: Job) -> Standing:
-    ad = JobAd(job)
-    if job.attempt is not None:
-        return Standing("running")
-    if job.status == Status.IDLE and not job.starts:
-        return Standing("waiting", "its own jobs go first")
-    if ad.integer("ExitCode") == UNREACHABLE:
-        return Standing("ended", "that pool's machines cannot reach this pool's port")
-    how = ad.text("HoldReason") or ad.text("LastHoldReason") or ad.text("RemoveReason")
-    return Standing("ended", how or f"its job there, {job.label}, ended with the code {ad.integer('ExitCode')}")
+    def _standing(self, job: Job) -> Standing:
+        ad = JobAd(job)
+        if job.attempt is not None:
+            return Standing("running")
+        if job.status == Status.IDLE and not job.starts:
+            reason = explanation.why_waiting(self._engine.scheduler, job, time.time())
+            return Standing("waiting", f"that pool says: {reason.cause}" if reason else "")
+        if ad.integer("ExitCode") == UNREACHABLE:
+            return Standing("ended", "that pool's machines cannot reach this pool's port")
+        how = ad.text("HoldReason") or ad.text("LastHoldReason") or ad.text("RemoveReason")
+        return Standing("ended", how or f"its job there, {job.label}, ended with the code {ad.integer('ExitCode')}")
