@@ -179,6 +179,9 @@ class _Task:
             rerunnable=len(self.shares) > 1 or ad.flag("Rerunnable", True),
             nice=19 if ad.flag("NiceUser") else 0,
         )
+        loan = self._pool.nodes[share.node].loan
+        if loan and launch.directory == "~" and (loan.foreign or self._pool.site.shared):  # That home is not its own.
+            launch.directory, launch.facts["HOME"] = "", "scratch"
         if any(it.gpus for it in self.shares):
             launch.gpu_file = "".join(self._gpu_lines())
         shell = ad.get("LoginShell", self.slot)
