@@ -9,6 +9,7 @@ import ssl
 import subprocess
 import sys
 import threading
+import time
 import urllib.error
 import urllib.request
 from unittest.mock import Mock
@@ -91,6 +92,15 @@ def head():
         yield head
 
 
+def wait_for_socket(home):
+    """It exists a moment before it listens."""
+    for _ in range(6000):
+        with contextlib.suppress(FileNotFoundError, ConnectionRefusedError):
+            return connect_unix(home.socket)
+        time.sleep(0.01)
+    raise TimeoutError
+
+
 @pytest.fixture(scope="module")
 def joined(tmp_path_factory):
     home = Home(tmp_path_factory.mktemp("n2"))
@@ -102,7 +112,8 @@ def joined(tmp_path_factory):
             file.write("{}")
         with subprocess.Popen([sys.executable, "-m", "roost.worker.relay", home.path], stderr=subprocess.PIPE) as relay:
             try:
-                assert wait_until(lambda: os.path.exists(home.socket), 60)
+                with wait_for_socket(home):
+                    head.next_caller()[0].close()
                 yield head, home
             finally:
                 relay.terminate()
