@@ -12,12 +12,13 @@ UNSHARE = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else [])]
 
 @contextlib.contextmanager
 def daemon(home, *prefix, setup="true"):
+    """It does not exec once it is ready, as it would have no environment meanwhile."""
     command = [
         *prefix,
         "sh",
         "-c",
         f"{setup} && echo ready && read line",
-    ]  # No exec, during which it would have no environment.
+    ]
     env = {**os.environ, MARK: home.path}
     with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         if process.stdout.readline() != b"ready\n":

@@ -44,6 +44,9 @@ def test_jobs_run_on_the_hosts_idle_machines_and_give_way_to_its_own(home, host)
     home.until(lambda: len(starts(home)) == 2, "the guests to start")
     (worker,) = workers(home, "flock")
     assert worker["cpus"] == 2 and guests(host) == [{"name": "home", "user": guests(host)[0]["user"], "workers": 1}]
+    assert worker.keys() == {"name", "state", "jobs", "cpus", "memory_mb", "gpus"}
+    terms = {"max_workers": 100, "cpus": 8, "memory_mb": None, "time_s": None, "idle_s": 1}
+    assert lenders(home, "flock")[0].items() >= {"name": "host", "provider": "flock", "ending": False, **terms}.items()
     assert "@host" in home("condor_status -pool host -af Name").stdout
     assert "guests from home" in home("condor_q -global -wide").stdout
     assert host("condor_q -global -af Cmd").stdout.count("waiter.sh") == 2
