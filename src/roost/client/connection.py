@@ -25,6 +25,11 @@ PATIENCE_S = 15.0
 SETTLED_S = 8.0  # A connection that lasted this long had reached the server: a relay gives up on dialling sooner.
 LONGEST_PAUSE_S = 0.5
 KEYED = ("submit", "retry", "act")
+IN_DOUBT = "this request was under way as the server was lost, and may be stored: look at the queue before repeating it"
+
+
+class _UnansweredError(ConnectionResetError):
+    """All that we sent was read. Had the other end hung up on it unread, the kernel would have said "reset"."""
 
 
 class Connection:
@@ -45,6 +50,7 @@ class Connection:
         self._patience_s = patience_s
         self._silence_s = silence_s
         self._idle: socket.socket | None = None  # Connected, and between requests.
+        self._was_sent = False
 
     def __enter__(self) -> Connection:
         return self
@@ -59,13 +65,20 @@ class Connection:
 
     def call(self, op: str, /, **fields: Any) -> dict[str, Any]:
         """The "ok" object, with any rows under "rows"."""
-        for request in self._tries(op, fields):
-            try:
-                rows = list(self._exchange(request))
-            except ConnectionError:
-                continue
-            return {"rows": rows, **self.result}
-        raise self._unreachable()
+        in_doubt = False
+        try:
+            for request in self._tries(op, fields):
+                try:
+                    rows = list(self._exchange(request))
+                except ConnectionError as error:
+                    in_doubt |= isinstance(error, _UnansweredError) and self._was_sent
+                    continue
+                return {"rows": rows, **self.result}
+            raise self._unreachable()
+        except RoostError as error:
+            if in_doubt and op in KEYED and not isinstance(error, RefusedError):
+                error.fix = f"{error.fix}\n{IN_DOUBT}".lstrip()
+            raise
 
     def rows(self, op: str, /, **fields: Any) -> Generator[Any, None, None]:
         """Rows as they arrive. After the last, `result` is the "ok" object."""
@@ -131,10 +144,11 @@ class Connection:
 
     def _send(self, request: bytes) -> socket.socket:
         sock, self._idle = self._idle or self._connect(), None
-        try:  # noqa: SIM105 (contextlib would slow every command)
+        try:
             sock.sendall(request)
+            self._was_sent = True
         except (ConnectionError, TimeoutError):
-            pass  # The server may have said why it hung up. If not, reading will fail too.
+            self._was_sent = False  # The server may have said why it hung up. If not, reading will fail too.
         return sock
 
     def _connect(self) -> socket.socket:
@@ -153,14 +167,16 @@ class Connection:
         sock.settimeout(self._silence_s)
         return sock
 
-    def _unreachable(self) -> RoostError:
+    def _unreachable(self) -> UnreachableError:
+        if trouble := error_left(self.home.trouble):  # From the relay, which keeps trying.
+            return UnreachableError(trouble.cause, fix=trouble.fix)
         fix = f"`{'sudo ' if self.home.shared else ''}roost up` starts it; its logs are in {self.home.logs}"
-        return error_left(self.home.trouble) or UnreachableError("cannot reach the server", fix=fix)
+        return UnreachableError("cannot reach the server", fix=fix)
 
 
 def _decode(line: bytes) -> dict[str, Any]:
     if not line.endswith(b"\n"):
-        raise ConnectionResetError
+        raise _UnansweredError
     answer: dict[str, Any] = json.loads(os.fsdecode(line))
     if error := answer.get("error"):
         raise RefusedError(error["code"], error["cause"], fix=error.get("fix", ""), subject=error.get("subject", ""))
