@@ -96,9 +96,16 @@ def test_a_password_is_not_shown(url):
 
 
 @pytest.mark.parametrize(
-    "rest", ["me:x@secret@db/pool", "me:12/secret@db/pool", "me:secret%zz@db/pool", "me:secret/pool", "db?secret"]
-)
+    "rest",
+    ["me:x@secret@db/pool", "me:12/secret@db/pool", "me:secret%zz@db/pool", "me:secret/pool", "db?secret",
+     "db?password=secret@x"],
+)  # fmt: skip
 def test_a_url_that_could_give_its_password_away_is_refused_without_a_word_of_it(rest):
     with pytest.raises(RoostError, match="%40") as refusal:
         check_url(f"postgresql://{rest}")
     assert "secret" not in str(refusal.value)
+
+
+def test_a_host_name_that_cannot_be_one_is_refused():
+    with pytest.raises(RoostError, match="cannot read the store's URL"):
+        check_url("postgresql://me@db..lab/pool")

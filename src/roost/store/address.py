@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 from roost.errors import InputError
 
-_URL = re.compile(r"postgres(?:ql)?://(?:([^:@/]*)(?::[^@/]*)?@)?([^@?]*)(?:\?([^@]*))?")
+_URL = re.compile(r"postgres(?:ql)?://(?:([^:@/?]*)(?::[^@/]*)?@)?([^@?]*)(?:\?([^@]*))?")
 _PUBLIC = ("host", "hostaddr", "port", "dbname", "user", "service")
 _FORM = "write postgresql://USER@HOST:PORT/DATABASE, with any of @ / ? & % in a password as %40 %2F %3F %26 %25"
 
@@ -39,8 +39,11 @@ def check_url(url: str) -> str:
     import psycopg.conninfo
 
     try:
-        ports = str(psycopg.conninfo.conninfo_to_dict(url).get("port", ""))
-        if _URL.fullmatch(url) and re.fullmatch("[0-9,]*", ports) and url.isprintable():
+        parts = psycopg.conninfo.conninfo_to_dict(url)
+        for host in str(parts.get("host", "")).split(","):
+            if not host.startswith("/"):
+                host.encode("idna")  # As looking it up will.
+        if _URL.fullmatch(url) and re.fullmatch("[0-9,]*", str(parts.get("port", ""))) and url.isprintable():
             return url
     except (psycopg.Error, UnicodeError):
         pass
