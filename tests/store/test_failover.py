@@ -10,7 +10,7 @@ import psycopg
 import pytest
 
 from roost.cli.processes import Process, members
-from roost.home import Home
+from roost.home import Home, error_left
 from tests.faults.lab import until
 from tests.faults.records import FOR_EVER, Records
 from tests.support import borrowing
@@ -30,11 +30,15 @@ class Site:
         self.runners = {node: partial(getattr(self, node), check=False) for node in pool.nodes}
         self.records = Records(self.head.folder)
 
-    def server(self, node):
-        return Process.find(Home(self.pool.home(node)), "server").pid
+    def pid(self, node, role):
+        return Process.find(Home(self.pool.home(node)), role).pid
 
     def await_roles(self, **wanted):
         until(lambda: roles(self.runners["n1"]) == wanted, f"the roles {wanted}")
+
+    def await_both_servers(self):
+        """Either may lead: on a busy machine a lease can run out at any time."""
+        until(lambda: sorted(roles(self.runners["n1"]).values()) == ["leader", "standby"], "both servers")
 
     def power_off(self, node):
         home = Home(self.pool.home(node))
@@ -84,9 +88,9 @@ def test_the_standby_takes_over_and_no_job_is_lost_or_doubled(site, fault):
     long_job = site.start_long_job("head")
     with Load(site.head.folder, site.runners) as load:
         load.flows()
-        with fault(site.server("head")):
+        with frozen(site.pid("head", "supervisor")), fault(site.pid("head", "server")):  # So it stays away.
             load.flows()  # On the old leader's own node too.
-        site.await_roles(head="standby", spare="leader")
+        site.await_both_servers()
     assert site.spare("qsub -h", stdin="true").stdout.endswith(".head\n")
     site.finish("head", long_job)
     load.audit()
@@ -178,7 +182,7 @@ def test_without_the_database_submits_are_refused_and_jobs_go_on(fault, postgres
                 site.records.let_end("n1")
                 until(lambda: site.records.runs("n1")[0].ended, "a job to end meanwhile")
             load.flows()
-        until(lambda: sorted(roles(site.runners["n1"]).values()) == ["leader", "standby"], "both servers")
+        site.await_both_servers()
         for node, job in jobs.items():
             site.finish(node, job)
         load.audit()
@@ -186,6 +190,20 @@ def test_without_the_database_submits_are_refused_and_jobs_go_on(fault, postgres
         assert not [path for path in pool.root.glob("*/logs/*") if support.PASSWORD in path.read_text()]
         for node in reversed(pool.nodes):
             pool.roost(node, "down")
+
+
+@pytest.mark.heavy
+def test_servers_wait_for_a_database_that_has_come_back_empty_to_be_restored(postgres, site):
+    job = site.start_long_job("n1")
+    postgres.administer("ALTER SCHEMA roost RENAME TO lost", site.url)
+    try:
+        for node in ("head", "spare"):
+            trouble = Home(site.pool.home(node)).store_trouble
+            until(lambda: "holds no pool" in str(error_left(trouble)), "word of it")  # noqa: B023
+    finally:
+        postgres.administer("ALTER SCHEMA lost RENAME TO roost", site.url)
+    site.await_both_servers()
+    site.finish("n1", job)
 
 
 @pytest.mark.heavy

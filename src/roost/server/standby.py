@@ -26,7 +26,7 @@ from roost.server.term import TROUBLE, Term, addresses_of, digest, now_s, rules_
 from roost.settings import Settings, split_address
 from roost.store.address import shown
 from roost.store.lease import LEASE_S, Candidate, Lease, Standing
-from roost.store.postgres import MEND, DatabaseError, Postgres
+from roost.store.postgres import MEND, DatabaseError, NoPoolError, Postgres
 from roost.store.vault import DOOR_KEY, DOOR_PORT, HEAD, Vault
 
 T = TypeVar("T")
@@ -35,6 +35,7 @@ LOOK_EVERY_S = 0.5
 DEFERENCE_S = 2.0  # A leader that has failed lets the others go first.
 ANSWER_S = 3.0
 LOCAL_ONLY = "127.0.0.1:0"
+REFILL = "restore the database or, to begin an empty pool there, run `roost down` on each server and then `roost up`"
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +58,8 @@ class Standby:
         self._listener: socket.socket | None = None
         self._porch: Porch | None = None
         self._seat: Seat | None = None
+        # A database that turns up empty under a running pool is about to be restored. A new pool would kill its jobs.
+        self._may_create = TROUBLE not in os.environ
         self._trouble = os.environ.pop(TROUBLE, "")
         self._said = ""
 
@@ -73,7 +76,8 @@ class Standby:
             except DatabaseError as error:
                 if self._seat is None:
                     raise
-                self._note(error.cause)
+                self._may_create = False
+                self._note(error.cause, REFILL if isinstance(error, NoPoolError) else MEND)
                 if self._lease:
                     self._lease.close()
                 self._lease = None
@@ -110,12 +114,13 @@ class Standby:
         return Turn(term, self._listener, database)
 
     async def _enrol(self) -> Lease:
-        lease = self._lease = await self._ask(Lease, self._url)
+        lease = self._lease = await self._ask(Lease, self._url, self._may_create)
         await self._ask(self._check_welcome, lease)
         key = await self._ask(lease.agree, DOOR_KEY, door_key.make_key())
         is_head = await self._ask(lease.agree, HEAD, self._name.encode()) == self._name.encode()
         assert key
-        seat = await self._sit(key, int(await self._ask(lease.agree, DOOR_PORT) or 0) if is_head else 0)
+        port = held.port if (held := load_seat(self._home)) and held.key == key else 0  # Under another name or URL.
+        seat = await self._sit(key, int(await self._ask(lease.agree, DOOR_PORT) or port) if is_head else port)
         if is_head and not self._asked_port:
             await self._ask(lease.agree, DOOR_PORT, b"%d" % seat.port)
         candidate = Candidate(
@@ -171,14 +176,14 @@ class Standby:
             self._note(f"the database {shown(self._url)} does not answer")
         return await asking
 
-    def _note(self, trouble: str) -> None:
+    def _note(self, trouble: str, fix: str = MEND) -> None:
         self._trouble = trouble
         if self._said != (said := trouble or "standing by"):
             self._said = said
             log.info("%s", said)
             with contextlib.suppress(OSError):
                 if trouble:
-                    leave_error(self._home.store_trouble, RoostError(trouble, fix=MEND))
+                    leave_error(self._home.store_trouble, RoostError(trouble, fix=fix))
                 else:
                     os.unlink(self._home.store_trouble)
 

@@ -46,9 +46,9 @@ def present_servers(connection: Connection) -> list[str]:
 class Lease:
     """Each change is a single statement, so a server that freezes holds no lock. Failures are DatabaseErrors."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, may_create: bool = True) -> None:
         self._url = url
-        self._connection = connect(url, "lease", create=True)
+        self._connection = connect(url, "lease", create=may_create)
 
     def close(self) -> None:
         self._connection.close()

@@ -67,6 +67,10 @@ class DatabaseError(RoostError):
     """The database is away, or will not do what we ask."""
 
 
+class NoPoolError(DatabaseError):
+    """It answers, but has none of our tables."""
+
+
 class _TextDumper(StrDumperUnknown):
     """PostgreSQL's text has no NUL. Nor has any name that we store, but someone may ask for one."""
 
@@ -102,7 +106,7 @@ def connect(url: str, purpose: str, *, create: bool = False) -> Connection:
         if create and not _has_tables(connection):
             _create(connection, url)
         if not _has_tables(connection):
-            raise RoostError(f"the database {shown(url)} holds no pool", fix="check the URL")
+            raise NoPoolError(f"the database {shown(url)} holds no pool", fix="check the URL")
         if (found := value_of(connection, "SELECT number FROM format")) != schema.FORMAT:
             raise RoostError(
                 f"the store {shown(url)} has format {found}, and this release reads {schema.FORMAT}",
