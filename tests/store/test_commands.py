@@ -1,5 +1,6 @@
 """What `roost` does and says about a store in PostgreSQL."""
 
+import contextlib
 import subprocess
 import sys
 from pathlib import Path
@@ -27,7 +28,8 @@ def test_a_password_stays_in_the_homes_private_files(url, new_pool, shell_on):
             said += sh("roost status; roost status --json; condor_config_val -dump").stdout
             assert "Servers: head (leader)" in said and "No server is standing by" in said
             for pid in (up.pid, *(it.pid for it in members(Home(home)))):
-                said += "".join(Path(f"/proc/{pid}/{it}").read_text() for it in ("cmdline", "environ"))
+                with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # A helper may have ended.
+                    said += "".join(Path(f"/proc/{pid}/{it}").read_text() for it in ("cmdline", "environ"))
         finally:
             up.terminate()
     assert PASSWORD not in said
@@ -119,4 +121,40 @@ def test_both_servers_of_an_empty_pool_can_join_another(url, new_pool):
         pool.roost(node, "join", other.roost(None, "invite").stdout.strip())
     assert [(it["name"], it["state"]) for it in pool.status()["workers"]] == [
         (name, "up") for name in ("head", "other", "spare")
+    ]
+
+
+@pytest.mark.heavy
+def test_a_mistake_in_the_copys_url_does_not_let_a_command_start_the_source(url, new_pool, shell_on):
+    head = shell_on(new_pool().up("head"))
+    head(f"roost down; roost store copy '{url}'")
+    assert head(f"roost up --store '{url.replace(PASSWORD, 'wrong')}'", check=False).returncode
+    assert "stopped by `roost down`" in head("qstat", check=False).stderr
+
+
+@pytest.mark.heavy
+def test_a_standby_can_be_given_to_another_pool(postgres, url, new_pool):
+    other = new_pool().up("other", "--store", other_url := postgres.new_database())
+    pool = new_pool().up("head", "--store", url).up("spare", "--store", url)
+    assert "standing by for other" in pool.roost("spare", "up", "--store", other_url).stdout
+    assert [it["name"] for it in other.status()["workers"]] == ["other", "spare"]
+
+
+@pytest.mark.heavy
+def test_a_new_name_in_another_store_leaves_the_old_store_and_the_old_names_node_alone(url, new_pool, shell_on):
+    pool, used = new_pool().up("head", "--store", url), shell_on(new_pool().up("head"))
+    shell_on(pool)("pbsnodes -N precious head")
+    used("qsub -h; roost down", stdin="true")
+    assert "standing by for head" in used(f"roost up --name spare --store '{url}'").stdout
+    assert [it["name"] for it in pool.status()["workers"]] == ["head", "spare"]
+    assert "precious" in used("pbsnodes head").stdout
+
+
+@pytest.mark.heavy
+def test_a_server_keeps_its_port_under_a_new_name(url, new_pool):
+    pool = new_pool().up("head", "--store", url, "--listen", "127.0.0.1:0")
+    [before] = pool.status()["failover"]["servers"]
+    pool.roost("head", "up", "--name", "renamed")
+    assert {it["name"]: it["addresses"] for it in pool.status()["failover"]["servers"]}["renamed"] == before[
+        "addresses"
     ]

@@ -125,8 +125,11 @@ def settle(home: Home, flags: Flags) -> dict[str, Any]:
 def bring_up(home: Home, flags: Flags, settings: Settings) -> dict[str, Any]:
     """Start the node with these settings, or change it to them. Gives the answer to `Nodes`."""
     old, old_flags = load_settings(home) if home.used else None, remembered_flags(home)
-    was_running = is_supervised(home) and not home.taken_down
-    if old and (old.name != settings.name or (was_running and shown(old.store) != shown(settings.store))):
+    was_down = home.taken_down
+    was_running = is_supervised(home) and not was_down
+    moves = old is not None and shown(old.store) != shown(settings.store)
+    renames = old is not None and old.name != settings.name and not moves  # Elsewhere the old name may be another's.
+    if old and (renames or (moves and was_running)):
         _check_may_start_afresh(home, old)
     try:
         nodes = _change(home, flags, old, settings)
@@ -135,6 +138,8 @@ def bring_up(home: Home, flags: Flags, settings: Settings) -> dict[str, Any]:
             raise
         if old:
             node.remember(home, old_flags, old)
+            if was_down:  # Or the next command would start it, perhaps on a store that has been copied elsewhere.
+                node.stop(home)
         else:
             for path in filter(os.path.exists, (home.settings, home.published, home.flags, home.failover_mark)):
                 os.unlink(path)
@@ -142,7 +147,7 @@ def bring_up(home: Home, flags: Flags, settings: Settings) -> dict[str, Any]:
             node.start(home)
             node.await_ready(home)
         raise
-    if old and old.name != settings.name and node.own_row(nodes, old.name):
+    if old and renames and node.own_row(nodes, old.name):
         with Connection(home, start=False) as connection:
             connection.call("configure", kind="node", action="delete", name=old.name)
     return nodes

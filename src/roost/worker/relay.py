@@ -10,6 +10,7 @@ it cuts all connections to the last one, which may be frozen. Their callers then
 
 import asyncio
 import contextlib
+import json
 import os
 import resource
 import signal
@@ -29,6 +30,8 @@ from roost.protocol.login import login_of
 from roost.protocol.title import set_title
 from roost.protocol.token import load_membership, remember_servers
 from roost.protocol.tunnel import carry, hang_up
+from roost.settings import load_settings
+from roost.store.address import shown
 
 WATCH_AGAIN_S = 0.2
 
@@ -141,14 +144,22 @@ async def run(home: Home) -> None:
         await serving
 
 
+def _has_seat(home: Home) -> bool:
+    """The server makes it, on its first start with this name and store. The last one may still open a door."""
+    with contextlib.suppress(FileNotFoundError, ValueError), open(home.seat, "rb") as file:
+        seat, settings = json.load(file), load_settings(home)
+        return (seat["name"], seat["store"]) == (settings.name, shown(settings.store))
+    return False
+
+
 def main(home: Home) -> int:
     set_title("roost-relay", home.path)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # It has no settings.
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    while home.may_fail_over and not os.path.exists(home.seat):  # The server makes it, on its first start.
-        time.sleep(0.02)
     try:
+        while home.may_fail_over and not _has_seat(home):
+            time.sleep(0.02)
         uvloop.run(run(home))
     except RoostError as error:
         print(error, file=sys.stderr)
