@@ -45,7 +45,7 @@ def test_roost_run_returns_when_only_a_person_can_help(sh, condor):
     sh.write("inner.dag", "JOB H held.sub\n")
     sh.write("f.dag", "SUBDAG EXTERNAL I inner.dag\n")
     done = sh("roost run f.dag", check=False)
-    sh(re.search(r"`(condor_rm \d+)`", done.stderr)[1])
+    sh(re.search(r"`(roost cancel \d+)`", done.stderr)[1])
     assert done.returncode == 1
     assert "of node H is held" in done.stderr
 
