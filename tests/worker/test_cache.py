@@ -137,3 +137,18 @@ def test_what_a_crash_left_is_not_trusted(tmp_path):
     (fresh := Cache(str(tmp_path), "me")).join()
     assert not fresh.has("aa", 1)
     fresh.leave()
+
+
+def test_programs_that_follow_one_another_get_nothing_of_the_last(new_pool, shell_on):
+    pool = new_pool().up("n1", "--cpus", "1")
+    sh = shell_on(pool)
+    spoil = 'cksum < $0; stat -c "%a %h" $0; ln $0 "$1" 2>/dev/null; chmod 711 $0; echo more >> $0; exit'
+    for name, padding in (("long", 30_000), ("short", 10_000)):
+        sh.write(name, f"#!/bin/sh\n{spoil}\n#{name[0] * padding}\n", executable=True)
+    text = 'should_transfer_files = YES\ntransfer_output_files = ""\nlog = log\noutput = out.$(p).$(Process)\n'
+    text += f"executable = $(p)\narguments = {sh.folder}/link.$(p)\nqueue 10 p in long short\n"
+    sh("condor_submit - && condor_wait log", stdin=text)
+    for name in ("long", "short"):
+        assert {it.read_text() for it in sh.folder.glob(f"out.{name}.*")} == {sh(f"cksum < {name}").stdout + "755 1\n"}
+        assert sh.read(f"link.{name}") == sh.read(name) + "more\n"
+    sh.until(lambda: not list(pool.home().glob("execute/*/spare")), "the idle keeper to hold no program")

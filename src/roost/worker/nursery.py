@@ -24,9 +24,9 @@ from roost.protocol.title import set_title
 from roost.worker import cgroups, cores, processes
 from roost.worker.events import NEVER, Events
 from roost.worker.keeper import Keeper
+from roost.worker.scratch import UMASK
 from roost.worker.wire import KEEPER_TITLE, Birth
 
-UMASK = 0o022
 FIRST_PAUSE_S = 0.005
 _decode_birth: Decoder[Birth] = Decoder(Birth)
 

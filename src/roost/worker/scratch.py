@@ -13,11 +13,13 @@ import sys
 from roost.core.reports import TaskId
 from roost.worker.trouble import failure
 
+UMASK = 0o022
 JOB_AD = ".job.ad"
 MACHINE_AD = ".machine.ad"
 SECOND_NS = 1_000_000_000
 MOST_FILES_MEASURED = 20_000
 MOST_FILES_SWEPT = 50
+LARGEST_SPARE = 256 * 1024
 FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
@@ -64,8 +66,12 @@ class Scratch:
         return size_kb
 
     def park(self) -> None:
-        if self.path and self.path != self._parked and not self._rename(self._parked):
+        if self.path == self._parked:
+            return
+        if self.path and not self._rename(self._parked):
             self._delete()
+        with contextlib.suppress(OSError):
+            os.unlink(spare_for(self._parked))
 
     def destroy(self) -> None:
         self._delete()
@@ -121,13 +127,23 @@ class Scratch:
             if len(names) > MOST_FILES_SWEPT or not names >= self._files.keys():
                 return False
             for name in names - self._files.keys():
-                os.unlink(f"{self.path}/{name}")
+                self._put_away(f"{self.path}/{name}")
             self._clean = backdate(self.path)
             return self._files_are_intact() and all(
                 os.path.samestat(os.lstat(f"{self.path}/{name}"), os.fstat(it)) for name, it in self._files.items()
             )
         except OSError:
             return False
+
+    def _put_away(self, path: str) -> None:
+        """The next task may be sent a program too, and rewriting a file is cheaper than deleting one and making one."""
+        found = os.lstat(path)
+        is_program = stat.S_ISREG(found.st_mode) and found.st_mode & stat.S_IXUSR and found.st_size <= LARGEST_SPARE
+        is_plain = found.st_nlink == 1 and (found.st_uid, found.st_gid) == (os.geteuid(), os.getegid())
+        if is_program and is_plain and not os.listxattr(path):
+            os.rename(path, spare_for(self.path))
+        else:
+            os.unlink(path)
 
     def _files_are_intact(self) -> bool:
         for name, descriptor in self._files.items():
@@ -144,6 +160,11 @@ class Scratch:
                 os.chmod(self.folder, 0o700)
             remove_tree(self.path)
         self.path, self._files, self._sizes = "", {}, {}
+
+
+def spare_for(scratch: str) -> str:
+    """Where the last task's program may be, for as long as tasks follow one another."""
+    return f"{os.path.dirname(scratch)}/spare"
 
 
 def _overwrite(descriptor: int, data: bytes) -> int:

@@ -4,6 +4,7 @@ import contextlib
 import io
 import os
 import socket
+import stat
 from collections import deque
 from collections.abc import Iterator, Mapping
 from typing import BinaryIO, NamedTuple
@@ -12,6 +13,7 @@ from roost.core.codec import encode
 from roost.worker.files import spool
 from roost.worker.files.archive import Entry, Reader
 from roost.worker.files.cache import Cache, Draft, UnderWayError
+from roost.worker.scratch import UMASK, spare_for
 from roost.worker.trouble import blaming
 
 QUICK_BYTES = 4 * 1024**2  # So much is copied in a few milliseconds.
@@ -70,8 +72,20 @@ class Intake:
         return size, deque(offers.values())
 
     def _copy(self, entry: Entry) -> bool:
-        with _created(f"{self._scratch}/{entry.name}", entry.mode) as target:
+        path = f"{self._scratch}/{entry.name}"
+        if entry.mode & stat.S_IXUSR and self._copy_over_spare(entry, path):
+            return True
+        with _created(path, entry.mode) as target:
             return self._cache.copy(entry.version, entry.size, target)
+
+    def _copy_over_spare(self, entry: Entry, path: str) -> bool:
+        with contextlib.suppress(OSError), open(spare := spare_for(self._scratch), "r+b", buffering=0) as target:
+            if self._cache.copy(entry.version, entry.size, target.fileno()):
+                target.truncate(entry.size)
+                os.fchmod(target.fileno(), entry.mode & 0o777 & ~UMASK)
+                os.rename(spare, path)
+                return True
+        return False
 
     def _fetch_some(self, sock: socket.socket, source: BinaryIO, offers: deque[Offer], under_way: deque[Offer]) -> None:
         """Take offers from the front. Those that someone else is fetching are moved to `under_way`."""
