@@ -13,6 +13,12 @@ from tests.support.pool import Pool, running
 from tests.support.shell import Shell
 
 PATIENCE_S = 30
+# These start and stop many pools. A plain `pytest` leaves them to `pytest -m slow`, unless it is given their paths.
+SLOW = (
+    "benchmarks/", "faults/", "store/test_failover", "store/test_commands", "server/test_flocking",
+    "server/test_keeping", "cli/test_access", "cli/test_moving", "cli/test_retiring", "cli/test_upgrade",
+    "condor/config/test_on_pools", "test_fuzzing",
+)  # fmt: skip
 
 pytest_plugins = ["tests.support.condor", "tests.support.lab", "tests.support.pbs"]
 
@@ -21,6 +27,13 @@ os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    for item in items if config.args_source != config.ArgsSource.ARGS else ():
+        if item.nodeid.removeprefix("tests/").startswith(SLOW) and not item.get_closest_marker("heavy"):
+            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session")
