@@ -40,7 +40,7 @@ def test_workers_are_sized_to_the_jobs_kept_to_the_limit_and_given_back(beside, 
     assert worker["cpus"] == 2 and allocations(sh, provider) == [worker["name"]]
 
     more = submit_waiters(sh, 1, "request_cpus = 3")
-    assert f"has all that it may borrow from {provider}" in sh(f"roost why {more}").stdout
+    sh.until(lambda: f"has all that it may borrow from {provider}" in sh(f"roost why {more}").stdout, "the reason")
     too_wide = submit_waiters(sh, 1, "request_cpus = 4")
     assert "more than the 3 cores that one worker may have" in sh(f"roost why {too_wide}").stdout
     sh(f"touch go; condor_wait log {cluster}; condor_wait log {more}")

@@ -26,7 +26,7 @@ def _holder() -> type:
 
             self.said = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
             self.worker = subprocess.Popen(
-                command,
+                ["env", *command],  # It says why a Python cannot be run. An actor that raises takes that with it.
                 env=os.environ | variables,
                 stdin=subprocess.PIPE,  # The worker stops when that ends, as it does with the actor.
                 stdout=self.said,
