@@ -117,5 +117,9 @@ def split_address(address: str) -> tuple[str, int]:
     return match[1] or match[2], int(match[3])
 
 
+def is_loopback(address: str) -> bool:
+    return address.startswith(("127.", "[::1]:", "localhost:"))
+
+
 def join_address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

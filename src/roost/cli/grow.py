@@ -9,8 +9,7 @@ from argparse import Namespace
 from typing import Any
 
 from roost.cli.access import print_table
-from roost.cli.join import read_token
-from roost.client.command import hint
+from roost.cli.join import hint_if_local, read_token
 from roost.client.connection import Connection
 from roost.core.loans import FLOCK_WORKERS, MAX_WORKERS
 from roost.errors import InputError
@@ -48,8 +47,7 @@ def grow(arguments: Namespace) -> int:
             most = counted(arguments.max_workers, "worker")
             each = f", for {span(answer['time_s'])} each" if answer["time_s"] else ""
             print(f"While jobs wait, up to {most} will be borrowed from {source['name']}{each}.")
-            if answer["address"].startswith(("127.", "[::1]", "localhost:")):
-                hint("The pool listens only on this machine. For others: roost up --listen 0.0.0.0:PORT")
+            hint_if_local([answer["address"]])
     return 0
 
 

@@ -26,7 +26,7 @@ from roost.home import Home, write_atomically
 from roost.protocol import errand
 from roost.protocol.requests import Grant
 from roost.protocol.token import TOKEN_LIMIT, Membership, Token, load_membership, parse_token
-from roost.settings import Settings, load_settings, split_address
+from roost.settings import Settings, is_loopback, load_settings, split_address
 
 SSH_INVITATION_S = 3600
 
@@ -47,9 +47,13 @@ def invite(arguments: Namespace) -> int:
         hint(f"On each new machine, run `sudo roost join -` and paste this. {_consequence(grant)}")
     else:
         hint("On each new machine, run `roost join -` and paste this. Whoever has it can run jobs as you.")
-    if all(address.startswith(("127.", "[::1]", "localhost:")) for address in parse_token(token).addresses):
-        hint("The pool listens only on this machine. For others: roost up --listen 0.0.0.0:PORT")
+    hint_if_local(parse_token(token).addresses)
     return 0
+
+
+def hint_if_local(addresses: list[str]) -> None:
+    if all(map(is_loopback, addresses)):
+        hint("The pool listens only on this machine. For others: roost up --listen 0.0.0.0:PORT")
 
 
 def _check_listens(home: Home) -> None:

@@ -114,6 +114,7 @@ POOL = Flag("po|ol", "HOST", "It must be this pool, which ROOST_HOME chooses.", 
 NAME = Flag("n|ame", "SCHEDD", "The same as -pool, since a pool has one queue.", DIFFERENT)
 OWN_ADDRESS = Flag("addr|ess", "ADDRESS", "The same as -pool.", DIFFERENT)
 ADDRESS = Flag("addr|ess", "ADDRESS", "ROOST_HOME chooses the pool.", NO_EFFECT)
+ANY_POOL = Flag("po|ol", "HOST", "This pool, or one that it flocks with, by its name or address.")  # See `pool_named`.
 DEBUG = Flag(
     "deb|ug", "", "Commands have no debugging output; the server's log is in its home.", NO_EFFECT, modifiers=True
 )

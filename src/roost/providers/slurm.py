@@ -34,7 +34,7 @@ class Slurm:
 
     def look(self, names: list[str]) -> Sight:
         listing = _run("squeue", "--me", "--states=all", "--noheader", "--format=%T|%r|%j") if names else ""
-        workers = {name: Standing("ended", self._last_words(name) or "Slurm has forgotten it") for name in names}
+        workers = {name: Standing("ended", "Slurm has forgotten it") for name in names}
         for state, reason, job in (line.split("|", 2) for line in listing.splitlines() if line.count("|") > 1):
             if (name := job.removeprefix(PREFIX)) not in workers:
                 continue
@@ -43,7 +43,10 @@ class Slurm:
             elif state in RUNNING:
                 workers[name] = Standing("running")
             else:
-                workers[name].note = self._last_words(name) or f"its Slurm job ended as {state} ({reason})"
+                workers[name].note = f"its Slurm job ended as {state} ({reason})"
+        for name, standing in workers.items():
+            if standing.state == "ended":
+                standing.note = self._last_words(name) or standing.note
         room, longest_s = self._room()
         return Sight(room, workers, longest_s)
 

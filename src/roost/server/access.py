@@ -5,6 +5,7 @@ import logging
 from typing import TYPE_CHECKING
 
 from roost.core import administration, leases, rights
+from roost.core.machine import Node
 from roost.core.pool import Caller, Site
 from roost.errors import RefusedError, quote
 from roost.protocol import requests
@@ -22,11 +23,16 @@ log = logging.getLogger(__name__)
 FAREWELL_S = 1.0  # For our answer to reach a node that has left, before it is cut off.
 
 
-def invite(engine: Engine, door: "Door | None", caller: Caller, request: requests.Invite) -> Result:
-    rights.require(rights.is_manager(engine.pool, caller), "a manager", "invite machines")
+def listening(door: "Door | None") -> "Door":
     if door is None:
         fix = "run `roost up --listen 0.0.0.0:7667` on the server first"
         raise RefusedError("wrong_state", "this pool does not listen for other machines", fix=fix)
+    return door
+
+
+def invite(engine: Engine, door: "Door | None", caller: Caller, request: requests.Invite) -> Result:
+    rights.require(rights.is_manager(engine.pool, caller), "a manager", "invite machines")
+    door = listening(door)
     site, grant = engine.pool.site, request.grant
     if grant.only is not None:
         raise RefusedError("invalid", "only the pool itself invites borrowed workers")
@@ -124,15 +130,19 @@ def leave(engine: Engine, door: "Door | None", peer: Peer, request: requests.Lea
             administration.configure_node(engine.step(), "change", name, rules)
         return {"jobs": len({task[:2] for task, _ in node.tasks()}) if node else 0}
     if node:
-        leases.on_revoked(engine.step(), node)  # It has tasks still, if it crashed before it could hand them back.
-        engine.commit()
-        administration.configure_node(engine.step(), "delete", name, {})
-        engine.commit()
+        drop_node(engine, node)
     Credentials(engine.store.vault).forget(name)
     log.info("the node %s has left", name)
     if door is not None:
         asyncio.get_running_loop().call_later(FAREWELL_S, _cut_off_unless_back, engine, door, name)
     return {"jobs": 0}
+
+
+def drop_node(engine: Engine, node: Node, how: str = "has been revoked") -> None:
+    leases.on_revoked(engine.step(), node, how)  # It has tasks still, if it crashed before it could hand them back.
+    engine.commit()
+    administration.configure_node(engine.step(), "delete", node.name, {})
+    engine.commit()
 
 
 def _cut_off_unless_back(engine: Engine, door: "Door", name: str) -> None:

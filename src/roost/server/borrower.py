@@ -14,13 +14,14 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec import Struct
 
-from roost.core import administration, leases
+from roost.core import administration
 from roost.core.loans import Lender, Size
 from roost.core.machine import Node
 from roost.errors import RefusedError, RoostError, shorten
 from roost.protocol.borrowing import Order, Source, Standing
 from roost.protocol.requests import Grant
 from roost.scheduling import growth
+from roost.server.access import drop_node
 from roost.server.credentials import invitation_id
 from roost.server.engine import Engine
 from roost.server.provider_process import ProviderProcess
@@ -150,7 +151,7 @@ class Borrower:
             return False
         has_looked = await self._look_if_due(wanted)
         awaited = self._awaited()
-        plan = growth.plan(lender, self._demand(), awaited)
+        plan = growth.plan(lender, self._demand() if has_looked else wanted, awaited)  # A look takes time.
         now = time.monotonic()
         for name in awaited:
             if name not in plan.needless or self._node(name):
@@ -289,10 +290,7 @@ class Borrower:
             credentials.forget(name)
         self._door.cut_off(name)
         if node := self._node(name):
-            leases.on_revoked(self._engine.step(), node, "has been lost")
-            self._engine.commit()
-            administration.configure_node(self._engine.step(), "delete", name, {})
-            self._engine.commit()
+            drop_node(self._engine, node, "has been lost")
 
     def _on_failure(self, cause: str, loan: Loan | None = None) -> None:
         """Workers that were asked for together count as one try."""

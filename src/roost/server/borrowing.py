@@ -15,6 +15,7 @@ from roost.core.reports import Loan, Offer
 from roost.errors import RefusedError, RoostError, quote
 from roost.protocol import requests
 from roost.protocol.borrowing import Source
+from roost.server.access import listening
 from roost.server.borrower import PREFIX, Borrower, Record
 from roost.server.credentials import Credentials
 from roost.server.engine import Engine
@@ -55,10 +56,7 @@ class Borrowing:
 
     @property
     def door(self) -> "Door":
-        if self._door is None:
-            fix = "run `roost up --listen 0.0.0.0:7667` on the server first"
-            raise RefusedError("wrong_state", "this pool does not listen for other machines", fix=fix)
-        return self._door
+        return listening(self._door)
 
     def _begin(self, record: Record) -> Borrower:
         borrower = self.borrowers[record.source.name] = Borrower(self._engine, self.door, record)
@@ -88,7 +86,7 @@ class Borrowing:
     async def grow(self, caller: Caller, request: requests.Grow) -> Result:
         site, source = self._engine.pool.site, request.source
         rights.require(caller.may_manage and caller.user == site.owner, "whoever runs the pool", "have it borrow")
-        _ = self.door
+        listening(self._door)
         if source.provider == "flock":
             raise RefusedError("invalid", "another pool lends only by invitation", fix="see `roost flock`")
         if site.shared and source.user in (None, site.owner):

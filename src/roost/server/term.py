@@ -19,7 +19,7 @@ import msgspec
 from roost.errors import RoostError
 from roost.protocol.bulletin import BULLETIN_S, Bulletin
 from roost.server import standstill
-from roost.settings import Settings
+from roost.settings import Settings, is_loopback
 from roost.store.address import shown
 
 if TYPE_CHECKING:
@@ -31,7 +31,6 @@ POOL_RULES = (
     "allow_join", "allow_root_jobs", "concurrency_limits", "cores_per_gpu", "down_after_s", "half_life_s",
     "history_days", "lease_s", "preemption", "reserve_after_s", "system_policy", "title",
 )  # fmt: skip
-_LOOPBACK = ("127.", "[::1]:", "localhost:")
 
 log = logging.getLogger(__name__)
 
@@ -94,7 +93,7 @@ class Term:
 
     def report(self) -> dict[str, object]:
         servers, present = self.standing.servers, self.standing.present
-        local = [it.name for it in servers if all(address.startswith(_LOOPBACK) for address in it.addresses)]
+        local = [it.name for it in servers if all(map(is_loopback, it.addresses))]
         rows = [
             {
                 "name": it.name,

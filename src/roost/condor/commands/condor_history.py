@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from roost.client.command import run
 from roost.client.connection import Connection
-from roost.condor.flags import ABSENT, DEBUG, DIFFERENT, NAME, Command, Flag
+from roost.condor.flags import ABSENT, ANY_POOL, DEBUG, DIFFERENT, NAME, Command, Flag
 from roost.condor.pool_names import pool_named
 from roost.condor.query import custom
 from roost.condor.query.job_tables import HISTORY
@@ -35,7 +35,7 @@ COMMAND = Command(
         Flag("sch|edd loc|al", "", "The queue's own history; the default."),
         Flag("stream|-results", "", "Print rows as they arrive; the default."),
         NAME,
-        Flag("po|ol", "HOST", "This pool, or one that it flocks with, by its name or address."),
+        ANY_POOL,
         DEBUG,
         Flag("u|serlog", "FILE", "condor_watch_q -files reads user logs.", ABSENT),
         Flag("sta|rtd", "", "Use -constraint on LastRemoteHost.", ABSENT),

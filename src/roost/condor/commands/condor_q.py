@@ -8,7 +8,7 @@ import os
 from roost.client.command import complain, hint, run
 from roost.client.connection import Connection
 from roost.condor.dag.family import node_clusters
-from roost.condor.flags import ABSENT, ADDRESS, DEBUG, DIFFERENT, NO_EFFECT, Command, Flag
+from roost.condor.flags import ABSENT, ADDRESS, ANY_POOL, DEBUG, DIFFERENT, NO_EFFECT, Command, Flag
 from roost.condor.pool_names import abroad, pool_named
 from roost.condor.query import batches, custom, job_tables
 from roost.condor.query.sources import Asked, read_ads
@@ -59,7 +59,7 @@ COMMAND = Command(
         Flag("nouserp|rios", "", "The analysis does not depend on users' priorities.", NO_EFFECT),
         Flag("sched|d-constraint", "EXPR", "A pool has one queue.", NO_EFFECT),
         Flag("n|ame", "SCHEDD", "The same as -pool, since a pool has one queue.", DIFFERENT),
-        Flag("po|ol", "HOST", "This pool, or one that it flocks with, by its name or address."),
+        ANY_POOL,
         ADDRESS,
         DEBUG,
         Flag("u|serlog", "FILE", "condor_watch_q -files reads user logs.", ABSENT),

@@ -7,7 +7,7 @@ import re
 
 from roost.client.command import hint, run
 from roost.client.connection import Connection
-from roost.condor.flags import ABSENT, DEBUG, DIFFERENT, NO_EFFECT, Command, Flag
+from roost.condor.flags import ABSENT, ANY_POOL, DEBUG, DIFFERENT, NO_EFFECT, Command, Flag
 from roost.condor.pool_names import pool_named
 from roost.condor.query import custom, slot_tables
 from roost.condor.query.sources import Asked, AtHand, read_ads
@@ -53,7 +53,7 @@ COMMAND = Command(
         *custom.FLAGS,
         Flag("ad|s", "FILE", "Read slots from a file that -long or -json wrote.", modifiers=True),
         Flag("e|xpert", "", "Errors are always short.", NO_EFFECT),
-        Flag("po|ol", "HOST", "This pool, or one that it flocks with, by its name or address."),
+        ANY_POOL,
         DEBUG,
         Flag("an|y", "", "Ask for each kind: -slots, -schedd, -submitters, -master.", ABSENT),
         Flag("subs|ystem", "TYPE", "Use -slots, -schedd, -submitters or -master.", ABSENT),
